@@ -1,0 +1,62 @@
+"""Data and timing for the benchmarks."""
+
+import argparse
+import gzip
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+IMAGE_SETS = ("mnist", "fashion-mnist", "kmnist")
+
+
+class Split(NamedTuple):
+    """Images ``(n, 28, 28)`` of bytes, and their labels."""
+
+    X_train: np.ndarray
+    y_train: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+
+
+def data_parser(description: str | None) -> argparse.ArgumentParser:
+    """Return a parser with the options that say where the data is."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--data",
+        type=Path,
+        nargs="+",
+        required=True,
+        help=f"folders that between them hold {', '.join(IMAGE_SETS)}, as gzipped IDX files",
+    )
+    return parser
+
+
+def load_images(folders: list[Path], name: str, *, validate: bool = False) -> Split:
+    """Return the standard split or, to choose settings, the training set split 50,000 / 10,000."""
+    folder = next((parent / name for parent in folders if (parent / name).is_dir()), None)
+    if folder is None:
+        raise SystemExit(f"No folder named {name} in {', '.join(map(str, folders))}.")
+
+    def read(part: str) -> tuple[np.ndarray, np.ndarray]:
+        images = gzip.decompress((folder / f"{part}-images-idx3-ubyte.gz").read_bytes())
+        labels = gzip.decompress((folder / f"{part}-labels-idx1-ubyte.gz").read_bytes())
+        pixels = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28)
+        return pixels, np.frombuffer(labels, np.uint8, offset=8).astype(np.int64)
+
+    X, y = read("train")
+    if validate:
+        return Split(X[:50_000], y[:50_000], X[50_000:], y[50_000:])
+    return Split(X, y, *read("t10k"))
+
+
+def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """Return the median seconds of ``repeats`` calls, and the last call's result."""
+    seconds, result = [], None
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), result

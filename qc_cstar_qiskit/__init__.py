@@ -1,0 +1,47 @@
+"""Learned quantum encoders, their Qiskit circuits, and the fidelity-kernel SVM.
+
+Each name is imported on first use, so importing the package loads neither Torch nor Qiskit.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from . import nn as nn
+    from .circuits.states import state_circuit as state_circuit
+    from .circuits.unitaries import unitary_circuit as unitary_circuit
+    from .estimators.amplitude_encoder import AmplitudeEncoder as AmplitudeEncoder
+    from .estimators.cstar_encoder import CStarEncoder as CStarEncoder
+    from .estimators.encoder_kernel import EncoderKernel as EncoderKernel
+    from .estimators.fidelity_svc import FidelitySVC as FidelitySVC
+    from .runtime.runner import Runner as Runner
+    from .saving import load as load
+    from .saving import save as save
+
+_HOMES = {
+    "AmplitudeEncoder": "estimators.amplitude_encoder",
+    "CStarEncoder": "estimators.cstar_encoder",
+    "EncoderKernel": "estimators.encoder_kernel",
+    "FidelitySVC": "estimators.fidelity_svc",
+    "Runner": "runtime.runner",
+    "load": "saving",
+    "save": "saving",
+    "state_circuit": "circuits.states",
+    "unitary_circuit": "circuits.unitaries",
+}
+
+__all__ = [*_HOMES, "nn"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module(".nn", __name__)
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

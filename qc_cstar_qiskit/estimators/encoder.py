@@ -1,0 +1,171 @@
+"""What every encoder shares."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from qiskit import QuantumCircuit
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_memory, row_blocks
+from .._linalg import density_coordinates, pad_states
+from ..circuits.states import state_circuits
+from ..circuits.synthesis import num_preparation_angles, preparation_angles, preparation_template
+from .validation import read_samples, restored_on_error
+
+
+class Encoder(TransformerMixin, BaseEstimator, ABC):
+    """Turns samples into quantum states, and into the circuits that prepare them.
+
+    A subclass reduces each sample to a *code*, from which its state, its angles and its circuit
+    all follow. Unless it says otherwise the code is the state itself, real if it can be and
+    without the zeros that pad it.
+
+    Attributes:
+        num_qubits_: The number of qubits.
+        input_shape_: The shape of one sample.
+        n_features_in_: The number of values in one sample.
+        feature_names_in_: The column names, if ``fit`` was given a data frame.
+    """
+
+    num_qubits_: int
+    input_shape_: tuple[int, ...]
+    n_features_in_: int
+
+    _allow_complex = False
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to ``X``: rows of a table, or images. A failed fit leaves the encoder as it was.
+
+        Raises:
+            ValueError: If a setting, ``X`` or ``y`` is invalid, or the job cannot fit in memory.
+        """
+        return self._fit_checked(X, y, None)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the unit states, complex128 ``(n, 2**num_qubits)``, in Qiskit's qubit order."""
+        samples = self._read(X)
+        check_states_size(len(samples), self.num_qubits_)
+        return pad_states(self._states(self._encode(samples)), self.num_qubits_)
+
+    def features(self, X: Any) -> np.ndarray:
+        """Return each density matrix's ``4**num_qubits`` real coordinates, ``Re ρ + Im ρ``.
+
+        The dot product of two rows is the fidelity of their states, so any linear model on these
+        is a fidelity-kernel model.
+        """
+        samples = self._read(X)
+        check_memory(
+            8 * len(samples) * 4**self.num_qubits_,
+            f"features(X) of {len(samples):,} rows at {self.num_qubits_} qubits",
+            "Pass fewer rows, or use FidelitySVC or EncoderKernel, which work from the states.",
+        )
+        return density_coordinates(self.transform(X))
+
+    def to_circuits(self, X: Any, *, elementary: bool = False) -> list[QuantumCircuit]:
+        """Return one unmeasured circuit per row, which prepares that row's state.
+
+        Args:
+            X: The samples.
+            elementary: Give only ``u3``, ``cx`` and ``cz`` gates, with as few two-qubit gates as
+                we can, in place of ``StatePreparation`` and ``UnitaryGate``.
+        """
+        return self._circuits(self._read(X), elementary)
+
+    def feature_map(self) -> QuantumCircuit:
+        """Return one flat circuit that prepares any sample's state when given its ``angles``."""
+        check_is_fitted(self)
+        return self._template()
+
+    def angles(self, X: Any) -> np.ndarray:
+        """Return each row's real parameters, in the order of ``feature_map().parameters``."""
+        samples = self._read(X)
+        return self._angles(self._encode(samples))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "num_qubits_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _fit_checked(self, X: Any, y: Any, class_weights: np.ndarray | None) -> Self:
+        with restored_on_error(self):
+            samples = read_samples(self, X, reset=True, allow_complex=self._allow_complex)
+            self.num_qubits_ = self._count_qubits(samples)
+            self._fit(samples, y, class_weights)
+        return self
+
+    def _read(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return read_samples(self, X, reset=False, allow_complex=self._allow_complex)
+
+    @abstractmethod
+    def _count_qubits(self, samples: np.ndarray) -> int:
+        """Return the number of qubits that a fit to ``samples`` will have."""
+
+    @abstractmethod
+    def _fit(self, samples: np.ndarray, y: Any, class_weights: np.ndarray | None) -> None:
+        """Learn. A classifier passes each row's weight, and then ``y`` holds class indices."""
+
+    @abstractmethod
+    def _encode(self, samples: np.ndarray) -> np.ndarray:
+        """Return one code per checked, flat sample."""
+
+    def _states(self, codes: np.ndarray) -> np.ndarray:
+        return codes
+
+    def _template(self) -> QuantumCircuit:
+        return preparation_template(self.num_qubits_)
+
+    def _angles(self, codes: np.ndarray) -> np.ndarray:
+        check_states_size(len(codes), self.num_qubits_)
+        angles = np.empty((len(codes), num_preparation_angles(self.num_qubits_)))
+        for rows in row_blocks(*angles.shape):
+            angles[rows], _ = preparation_angles(pad_states(codes[rows], self.num_qubits_))
+        return angles
+
+    def _circuits(self, samples: np.ndarray, elementary: bool) -> list[QuantumCircuit]:
+        states = pad_states(self._encode(samples), self.num_qubits_)
+        return state_circuits(states, elementary=elementary)
+
+    def _dump(self) -> dict[str, Any]:
+        """Return what was learned, as plain data and arrays."""
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        """Take back what ``_dump`` gave."""
+        vars(self).update(learned)
+
+
+def unfrozen(encoder: Any) -> Encoder:
+    """Return ``encoder`` without any ``FrozenEstimator`` around it, or raise ``TypeError``."""
+    while isinstance(encoder, FrozenEstimator):
+        encoder = encoder.estimator
+    if not isinstance(encoder, Encoder):
+        raise TypeError(
+            "encoder must be a CStarEncoder or an AmplitudeEncoder; "
+            f"got {type(encoder).__name__}. For states of your own, use AmplitudeEncoder()."
+        )
+    return encoder
+
+
+def snapshot(encoder: Any) -> Encoder:
+    """Return a fitted encoder as it is now. Fitting the original again does not change it."""
+    check_is_fitted(unfrozen(encoder))
+    return copy(unfrozen(encoder))
+
+
+def check_states_size(num_rows: int, num_qubits: int) -> None:
+    """Raise ``ValueError`` if this many states cannot fit in memory."""
+    check_memory(
+        2 * 16 * num_rows * 2**num_qubits,
+        f"The states of {num_rows:,} rows at {num_qubits} qubits",
+        "Pass fewer rows, or use fewer qubits.",
+    )

@@ -1,0 +1,91 @@
+"""An encoder's fidelity kernel, in the form that Qiskit Machine Learning takes."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit_machine_learning.kernels import FidelityQuantumKernel
+
+from .._checks import untensor
+from ..kernels.exact import check_kernel_size, fidelities
+from ..kernels.sampled import distinct_rows, nearest_psd, sample_fidelities
+from ..runtime.runner import Runner, check_runner
+from .encoder import check_states_size, snapshot
+
+
+class EncoderKernel(FidelityQuantumKernel):
+    """``K(x, y) = |⟨ψ(x)|ψ(y)⟩|²`` on raw data, for the stock ``QSVC`` and ``QSVR``.
+
+    Args:
+        encoder: A fitted encoder. The kernel keeps it as it is now, even if it is fitted again.
+        runner: Where to measure the entries. Without one they are exact.
+        enforce_psd: Whether a measured symmetric matrix is replaced by the nearest positive
+            semidefinite one. An exact matrix is never changed.
+
+    Raises:
+        NotFittedError: If ``encoder`` is not fitted.
+
+    Example:
+        >>> from qc_cstar_qiskit import AmplitudeEncoder
+        >>> X = [[1, 0], [1, 1]]
+        >>> EncoderKernel(AmplitudeEncoder().fit(X)).evaluate(X)
+        array([[1. , 0.5],
+               [0.5, 1. ]])
+    """
+
+    def __init__(
+        self, encoder: Any, runner: Runner | None = None, *, enforce_psd: bool = True
+    ) -> None:
+        check_runner(runner)
+        self._encoder, self.runner = snapshot(encoder), runner
+        # The real feature map can be large and exact kernels never use it, so it is built on use.
+        super().__init__(feature_map=QuantumCircuit(1), enforce_psd=enforce_psd)
+
+    @property
+    def encoder(self) -> Any:
+        """The fitted encoder."""
+        return self._encoder
+
+    @cached_property
+    def feature_map(self) -> QuantumCircuit:
+        """The encoder's parameterised circuit."""
+        return self._encoder.feature_map()
+
+    @property
+    def num_features(self) -> int:
+        """The number of values in one raw sample."""
+        return self._encoder.n_features_in_
+
+    def evaluate(self, x_vec: Any, y_vec: Any = None) -> np.ndarray:
+        """Return the ``(len(x_vec), len(y_vec))`` kernel matrix. A 1-D array is one sample.
+
+        If ``y_vec`` is missing or equals ``x_vec``, the matrix is symmetric. With a runner, each
+        distinct pair of samples is measured once.
+
+        Raises:
+            ValueError: If the samples are invalid, or the matrix cannot fit in memory.
+        """
+        check_runner(self.runner)
+        encoder, left = self._encoder, self._read("x_vec", x_vec)
+        right = left if y_vec is None or y_vec is x_vec else self._read("y_vec", y_vec)
+        symmetric = right is left or (np.array_equal(left[0], right[0]) and np.array_equal(left, right))
+        check_kernel_size(len(left), len(right))
+        check_states_size(max(len(left), len(right)), encoder.num_qubits_)
+        sides = [left] if symmetric else [left, right]
+        codes = [encoder._encode(side) for side in sides]
+        if self.runner is None:
+            return fidelities(*map(encoder._states, codes))
+        firsts, ids = distinct_rows(np.concatenate(sides))
+        angles = encoder._angles(np.concatenate(codes)[firsts])
+        matrix = sample_fidelities(
+            self.runner, self.feature_map, angles, ids[: len(left)], ids[-len(right) :]
+        )
+        return nearest_psd(matrix) if symmetric and self.enforce_psd else matrix
+
+    def _read(self, name: str, X: Any) -> np.ndarray:
+        X = untensor(X)
+        try:
+            return self._encoder._read(np.asarray(X)[None] if np.ndim(X) == 1 else X)
+        except ValueError as error:
+            raise ValueError(f"In {name}: {error}") from error

@@ -1,0 +1,220 @@
+"""The fidelity-kernel SVM."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_choice, check_positive, row_blocks
+from ..kernels.exact import ProjectorSums
+from ..kernels.sampled import check_sampled_size, sample_decisions, sample_gram
+from ..kernels.svm import Solution, solve_gram, solve_states, tally
+from ..runtime.runner import Runner, check_runner
+from .encoder import Encoder, check_states_size, snapshot, unfrozen
+from .validation import read_classes, read_samples, read_targets, read_weights, restored_on_error
+
+
+class FidelitySVC(ClassifierMixin, BaseEstimator):
+    """Fits an encoder, then a one-vs-one SVM with the kernel ``|⟨ψ(x)|ψ(y)⟩|²``.
+
+    The result is that of ``SVC(kernel="precomputed")``, but the full Gram matrix is never held.
+    A runner is passed per call and never stored.
+
+    Args:
+        encoder: The encoder, of which a clone is fitted; ``CStarEncoder()`` by default. One that
+            is wrapped in scikit-learn's ``FrozenEstimator`` is used as it is.
+        C: The penalty for violating the margin.
+        class_weight: A dictionary from class to a factor on ``C``, or ``"balanced"``. A supervised
+            encoder's loss is weighted too.
+        tol: libsvm's tolerance.
+        decision_function_shape: ``"ovr"`` for a column per class, ``"ovo"`` for one per pair.
+        random_state: The seed for an encoder that has none of its own.
+
+    Attributes:
+        encoder_: The fitted encoder.
+        classes_: The classes, sorted. One whose rows all have zero weight is left out.
+        support_, n_support_, dual_coef_, intercept_: As in ``SVC``.
+
+    Example:
+        >>> from qc_cstar_qiskit import AmplitudeEncoder
+        >>> model = FidelitySVC(AmplitudeEncoder()).fit([[1, 0], [0, 1]], ["up", "down"])
+        >>> model.predict([[9, 1]], runner=Runner("aer", seed=0)).tolist()
+        ['up']
+    """
+
+    n_features_in_: int
+
+    def __init__(
+        self,
+        encoder: Any = None,
+        C: float = 1.0,
+        *,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-3,
+        decision_function_shape: str = "ovr",
+        random_state: Any = None,
+    ) -> None:
+        self.encoder = encoder
+        self.C = C
+        self.class_weight = class_weight
+        self.tol = tol
+        self.decision_function_shape = decision_function_shape
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, runner: Runner | None = None
+    ) -> Self:
+        """Fit the encoder and the SVM. A failed fit leaves the model as it was.
+
+        Args:
+            X: Rows of a table, or images.
+            y: One label per row.
+            sample_weight: A factor on ``C`` for each row. Rows of weight 0 are left out.
+            runner: Where to measure the Gram matrix, with one circuit per pair of distinct rows.
+                Without one it is exact.
+
+        Raises:
+            ValueError: If a setting or the data is invalid, or the job cannot fit in memory.
+        """
+        check_runner(runner)
+        penalty, tol = check_positive("C", self.C), check_positive("tol", self.tol)
+        self._check_shape_setting()
+        encoder = self._new_encoder()
+        inner = unfrozen(encoder)
+        with restored_on_error(self):
+            samples = read_samples(self, X, reset=True, allow_complex=inner._allow_complex)
+            classes, labels, weights = self._read_labels(y, sample_weight, len(samples))
+            used = np.flatnonzero(weights)
+            frozen = isinstance(encoder, FrozenEstimator)
+            num_qubits = snapshot(inner).num_qubits_ if frozen else inner._count_qubits(samples)
+            check_states_size(len(samples), num_qubits)
+            if runner is not None:
+                check_sampled_size(len(used), len(used))
+            if not frozen:
+                inner._fit_checked(X, labels, weights)
+            inner = snapshot(inner)
+            codes = inner._encode(inner._read(X))
+            if len(used) < len(codes):
+                codes = codes[used]
+            present, labels = np.unique(labels[used], return_inverse=True)
+            bounds = penalty * weights[used]
+            if runner is None:
+                solution = solve_states(inner._states(codes), labels, bounds, tol)
+            else:
+                gram = sample_gram(runner, inner.feature_map(), inner._angles(codes))
+                solution = solve_gram(gram, labels, bounds, tol)
+            self.encoder_, self.classes_ = encoder, classes[present]
+            self.input_shape_ = inner.input_shape_
+            self.support_, self.n_support_ = used[solution.support], solution.n_support
+            self.dual_coef_, self.intercept_ = solution.dual_coef, solution.intercept
+            self._keep_support(inner, codes[solution.support])
+        return self
+
+    def decision_function(self, X: Any, *, runner: Runner | None = None) -> np.ndarray:
+        """Return decision values as ``SVC`` does: ``(n,)`` for two classes, else one column each.
+
+        With a runner, each row is measured against the support vectors or, if that takes fewer
+        circuits, in the ``3**num_qubits`` Pauli settings.
+        """
+        self._check_shape_setting()
+        blocks = self._decide(X, runner)
+        if len(self.classes_) == 2:
+            return np.concatenate(list(blocks))[:, 0]
+        if self.decision_function_shape == "ovo":
+            return np.concatenate(list(blocks))
+        tallies = (tally(block, len(self.classes_)) for block in blocks)
+        # The margins, squeezed into ±1/3, order classes with equal votes.
+        return np.concatenate([votes + sums / (3 * (np.abs(sums) + 1)) for votes, sums in tallies])
+
+    def predict(self, X: Any, *, runner: Runner | None = None) -> np.ndarray:
+        """Return the class with the most votes for each row; the first such class in a tie."""
+        blocks = self._decide(X, runner)
+        winners = [tally(block, len(self.classes_))[0].argmax(axis=1) for block in blocks]
+        return self.classes_[np.concatenate(winners)]
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, runner: Runner | None = None
+    ) -> float:
+        """Return the accuracy on ``X``."""
+        num_rows = len(self._read(X))
+        targets, weights = read_targets(y, num_rows), read_weights(sample_weight, num_rows)
+        return float(accuracy_score(targets, self.predict(X, runner=runner), sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _check_shape_setting(self) -> None:
+        check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+
+    def _new_encoder(self) -> Any:
+        if self.encoder is None:
+            from .cstar_encoder import CStarEncoder  # Other encoders need no Torch.
+
+            return CStarEncoder(random_state=self.random_state)
+        unfrozen(self.encoder)
+        encoder = clone(self.encoder)
+        if encoder.get_params().get("random_state", 0) is None:
+            encoder.set_params(random_state=self.random_state)
+        return encoder
+
+    def _read_labels(
+        self, y: Any, sample_weight: Any, num_rows: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the classes, each row's index among them, and each row's factor on ``C``."""
+        if y is None:
+            raise ValueError("FidelitySVC requires y to be passed, but the target y is None.")
+        classes, labels = read_classes(read_targets(y, num_rows))
+        factors = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must be finite and at least 0; got {self.class_weight}.")
+        weights = factors[labels] * read_weights(sample_weight, num_rows)
+        if len(np.unique(labels[weights > 0])) < 2:
+            raise ValueError(
+                "sample_weight and class_weight leave fewer than two classes with any weight. "
+                "Give rows of another class a weight above 0."
+            )
+        return classes, labels, weights
+
+    def _keep_support(self, encoder: Encoder, codes: np.ndarray) -> None:
+        solution = Solution(self.support_, self.n_support_, self.dual_coef_, self.intercept_)
+        self._encoder, self._support_codes = encoder, codes
+        self._observables = ProjectorSums(encoder._states(codes), solution.pair_weights())
+
+    def _read(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return read_samples(self, X, reset=False, allow_complex=self._encoder._allow_complex)
+
+    def _decide(self, X: Any, runner: Runner | None) -> Iterable[np.ndarray]:
+        """Check the arguments now, and return blocks of ``(rows, pairs)`` decision values."""
+        check_runner(runner)
+        samples = self._read(X)
+        encoder = self._encoder
+        codes = encoder._encode(samples)
+        if runner is not None:
+            angles, support = encoder._angles(codes), encoder._angles(self._support_codes)
+            values = sample_decisions(runner, encoder.feature_map(), angles, support, self._observables)
+            return [values + self.intercept_]
+        size = max(len(self.intercept_), 2**encoder.num_qubits_)
+        return (
+            self._observables.expectations(encoder._states(codes[rows])) + self.intercept_
+            for rows in row_blocks(len(codes), size, entries=2**24)
+        )
+
+    def _dump(self) -> dict[str, Any]:
+        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        frozen = isinstance(self.encoder_, FrozenEstimator)
+        encoder = FrozenEstimator(self._encoder) if frozen else self._encoder
+        return {**learned, "encoder_": encoder, "support_codes": self._support_codes}
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        codes = learned.pop("support_codes")
+        vars(self).update(learned)
+        self._keep_support(snapshot(self.encoder_), codes)

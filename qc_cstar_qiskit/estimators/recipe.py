@@ -1,0 +1,155 @@
+"""The choices that ``CStarEncoder`` makes from its data: the target, the network, the device."""
+
+import math
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._checks import check_choice, check_int, check_memory
+from ..nn.weights import weight_dtype
+from .validation import check_same_layout, read_classes
+
+# More distinct whole numbers than this may be a quantity rather than labels.
+_FEW_CLASSES = 20
+
+
+def choose_epochs(num_rows: int) -> int:
+    """Return a count that makes the steps grow as the root of the rows: 10 epochs at 60,000."""
+    return math.ceil(2400 / math.sqrt(max(num_rows, 128)))
+
+
+def choose_device(device: Any) -> torch.device:
+    """Return the Torch device that ``"auto"``, ``"cpu"`` or ``"cuda"`` stands for."""
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind, _, index = str(device).partition(":")
+    if kind not in ("cpu", "cuda") or (index and not index.isdigit()):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device is {device!r}, but Torch sees {torch.cuda.device_count()} GPUs. "
+            "Install a CUDA build of Torch, or pass device='cpu'."
+        )
+    return torch.device(device)
+
+
+def choose_shape(found: tuple[int, ...], input_shape: Any) -> tuple[int, ...]:
+    """Return one sample's shape as ``(columns,)`` or ``(channels, height, width)``."""
+    shape = found
+    if input_shape is not None:
+        shape = tuple(check_int("input_shape", side) for side in np.ravel(input_shape).tolist())
+        if math.prod(shape) != math.prod(found):
+            raise ValueError(
+                f"input_shape {shape} holds {math.prod(shape)} values, but each row of X has "
+                f"{math.prod(found)}. Correct input_shape or leave it out."
+            )
+        check_same_layout(found, shape)
+    if not 1 <= len(shape) <= 3:
+        raise ValueError(f"X must be (n, columns), (n, h, w) or (n, c, h, w); got rows of {shape}.")
+    if len(shape) == 3 and shape[2] <= 4 < shape[0]:
+        raise ValueError(
+            f"X holds images of shape {shape}, which look channels-last. They must be "
+            "(channels, height, width): use np.moveaxis(X, -1, 1)."
+        )
+    return (1, *shape) if len(shape) == 2 else shape
+
+
+def choose_target(targets: np.ndarray, target_type: str) -> tuple[dict[str, Any], np.ndarray]:
+    """Return the supervised objective for ``targets``, and the targets as it takes them."""
+    if targets.dtype == object and not any(isinstance(value, str) for value in targets.flat):
+        targets = np.array(targets.tolist())
+    if target_type == "auto":
+        target_type = "continuous" if _is_quantity(targets) else "classes"
+    if target_type == "classes":
+        classes, indices = read_classes(targets)
+        return {"kind": "classes", "num_classes": len(classes)}, indices
+    if targets.dtype.kind not in "biuf":
+        raise ValueError(f"y must be numbers if it is continuous; got dtype {targets.dtype}.")
+    values = targets.reshape(len(targets), -1).astype(np.float64)
+    varies = np.ptp(values, axis=0) > 0
+    if not varies.any():
+        raise ValueError(
+            "y is the same in every row, so there is nothing to learn from it. "
+            "Pass a y that varies, or objective='reconstruct'."
+        )
+    values = values[:, varies] - values[:, varies].mean(axis=0)
+    return {"kind": "continuous", "num_targets": values.shape[1]}, values / values.std(axis=0)
+
+
+def choose_front_end(
+    front_end: Any, shape: tuple[int, ...], *, supervised: bool, augment: bool
+) -> dict[str, Any]:
+    """Return the front end's part of the architecture, with every size written out."""
+    if isinstance(front_end, torch.nn.Module):
+        return {"kind": "module", "width": _output_width(front_end, shape)}
+    if not isinstance(front_end, str) or front_end not in ("auto", "mlp", "conv"):
+        raise ValueError(
+            f"front_end must be 'auto', 'mlp', 'conv' or a torch.nn.Module; got {front_end!r}."
+        )
+    if front_end == "mlp" or (front_end == "auto" and len(shape) == 1):
+        dropout = 0.2 if supervised else 0.0
+        sizes = {"num_inputs": math.prod(shape), "widths": [256, 256]}
+        return {"kind": "mlp", **sizes, "dropout": dropout}
+    if len(shape) == 1:
+        raise ValueError("front_end='conv' takes images. Pass input_shape=(height, width).")
+    check_choice("augment", augment, (True, False))
+    # Each doubling past about 40 pixels gets one more cheap stage in front.
+    extra = [[16]] * max(0, math.ceil(math.log2(max(shape[1:]) / 40)))
+    return {
+        "kind": "conv",
+        "image_shape": list(shape),
+        "stages": extra + ([[32, 32], [64, 64], [96]] if supervised else [[16], [32], [64]]),
+        "width": 128 if supervised else 256,
+        "dropout": 0.2 if supervised else 0.0,
+        "max_shift": min(shape[1:]) // 14 if augment else 0,
+        "shift_share": 0.5 if supervised else 1.0,
+    }
+
+
+def check_training_size(architecture: dict[str, Any], batch_size: int) -> None:
+    """Raise ``ValueError`` if a training step cannot fit in memory."""
+    ansatz, objective = architecture["ansatz"], architecture["objective"]
+    qubits, layers = ansatz["num_qubits"], ansatz["num_layers"]
+    dim, values = 2**qubits, math.prod(architecture["input_shape"])
+    # In complex64 entries. Each weight also has a gradient and the optimiser's moments.
+    readout = objective.get("num_classes", objective.get("width", 0)) * dim
+    readout += objective.get("num_targets", 0) * dim**2
+    if ansatz["kind"] == "dense":
+        entries = (3 * layers + 6) * dim**2
+    else:
+        entries = 2 * batch_size * layers * qubits * dim
+    entries += 4 * readout + values * max(32 * batch_size, 512)
+    check_memory(
+        8 * entries,
+        f"Training {qubits} qubits and {layers} layers on batches of {batch_size} × {values:,}",
+        "Lower num_qubits, num_layers or batch_size.",
+    )
+
+
+def _is_quantity(targets: np.ndarray) -> bool:
+    if targets.dtype.kind not in "biuf":
+        return False
+    if targets.size > len(targets) or (targets.dtype.kind == "f" and (targets % 1).any()):
+        return True
+    distinct = np.unique(targets).astype(np.float64)
+    # Labels are numbered without gaps, or nearly so, and each occurs several times.
+    numbered = np.ptp(distinct) < 1.1 * len(distinct) and len(targets) >= 3 * len(distinct)
+    return len(distinct) > _FEW_CLASSES and not (numbered and targets.dtype.kind != "f")
+
+
+def _output_width(module: torch.nn.Module, shape: tuple[int, ...]) -> int:
+    probe = torch.zeros(2, *shape, dtype=weight_dtype(module))
+    try:
+        with torch.no_grad():
+            output = deepcopy(module).cpu().eval()(probe)
+    except (RuntimeError, ValueError, IndexError, TypeError) as error:
+        raise ValueError(
+            f"front_end must take batches of shape (n, {', '.join(map(str, shape))}); "
+            f"it failed with: {error}"
+        ) from error
+    real = isinstance(output, torch.Tensor) and output.is_floating_point()
+    if not real or output.ndim < 2 or len(output) != 2:
+        raise ValueError("front_end must return one real tensor with a row for each sample.")
+    return int(output[0].numel())

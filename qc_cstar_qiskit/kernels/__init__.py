@@ -1,0 +1,1 @@
+"""The fidelity kernel, exact or from shots, and the SVM solver."""

@@ -1,0 +1,1 @@
+"""Running circuits. No other layer imports a simulator or a device client."""
