@@ -29,9 +29,12 @@ class Softmax(torch.nn.Module):
         shape = (1, *X.shape[1:])
         sizes = recipe.choose_front_end("auto", shape, supervised=True, augment=True)
         del sizes["kind"]
-        standardize = nn.Standardize(shape)
-        standardize.fit(X)
-        self.logits = torch.nn.Sequential(standardize, nn.ConvFrontEnd(**sizes, num_outputs=10))
+        self.standardize = nn.Standardize(shape)
+        self.standardize.fit(X)
+        self.front_end = nn.ConvFrontEnd(**sizes, num_outputs=10)
+
+    def logits(self, X: torch.Tensor) -> torch.Tensor:
+        return self.front_end(self.standardize(X).float())
 
     def forward(self, X: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         loss = torch.nn.functional.cross_entropy

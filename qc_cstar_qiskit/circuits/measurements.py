@@ -1,4 +1,4 @@
-"""Measured circuits built around a feature map."""
+"""Circuits built around a feature map, to be followed by a measurement of every qubit."""
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
@@ -14,7 +14,6 @@ def overlap_template(feature_map: QuantumCircuit) -> QuantumCircuit:
     circuit = feature_map.assign_parameters(angles[:count])
     circuit.barrier()
     circuit.compose(feature_map.assign_parameters(angles[count:]).inverse(), inplace=True)
-    circuit.measure_all()
     return circuit
 
 
@@ -29,5 +28,4 @@ def basis_template(feature_map: QuantumCircuit) -> QuantumCircuit:
     circuit = feature_map.assign_parameters(angles[:count])
     for qubit in range(circuit.num_qubits):
         circuit.u(angles[count + 2 * qubit], 0.0, angles[count + 2 * qubit + 1], qubit)
-    circuit.measure_all()
     return circuit

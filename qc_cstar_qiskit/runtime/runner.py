@@ -38,7 +38,7 @@ class Runner:
         self.backend = backend
         self.shots = check_int("shots", shots, high=MAX_SHOTS)
         self.seed = None if seed is None else check_int("seed", seed, low=0)
-        self._num_jobs = 0
+        self._num_streams = 0
         self._connection: tuple[Any, Any] | None = None
 
     def __repr__(self) -> str:
@@ -60,35 +60,44 @@ class Runner:
         """
         batch = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
         batch = [_measured(index, circuit) for index, circuit in enumerate(batch)]
-        widest = max((self._footprint(circuit) for circuit in batch), default=1)
+        widest = max((len(c) + min(self.shots, 2**c.num_clbits) for c in batch), default=1)
         counts: list[dict[str, int]] = []
         for rows in row_blocks(len(batch), widest, entries=_JOB_ENTRIES):
-            result = self._run([self._compile(circuit) for circuit in batch[rows]])
+            compiled = [self._compile(circuit) for circuit in batch[rows]]
+            seed = int(self._next_generator().integers(2**62))
+            result = self._run(compiled, shots=self.shots, seed_simulator=seed)
             counts += [dict(result.get_counts(index)) for index in range(len(result.results))]
         return counts
 
-    def sweep(self, template: QuantumCircuit, rows: Iterable[np.ndarray], *, total: int | None = None) -> Iterator[np.ndarray]:
-        """Run a measured ``template`` once per row of angles, compiling it only once.
+    def sweep(
+        self, template: QuantumCircuit, rows: Iterable[np.ndarray], *, total: int | None = None
+    ) -> Iterator[np.ndarray]:
+        """Run an unmeasured ``template`` once per row of angles, and measure every qubit.
 
-        Rows are read one job at a time, so they may come from a generator of any length.
-        A long sweep shows its progress toward ``total`` rows on a terminal.
+        The template is compiled once, and rows are read one job at a time, so they may come from
+        a generator of any length. On a terminal, a long sweep shows its progress toward ``total``.
 
         Yields:
-            For each row, the share of shots that gave each of the ``2**num_clbits`` outcomes.
+            For each row, the share of shots that gave each of the ``2**num_qubits`` outcomes.
         """
+        # Aer spends most of a small circuit's time turning shots into text. Drawing them here
+        # from the probabilities that it computes gives the same distribution.
         compiled = self._compile(template)
+        compiled.save_probabilities()
         rows = iter(tqdm(rows, "Sampling", total, leave=False, disable=None, delay=2))
-        job_size = max(1, _JOB_ENTRIES // self._footprint(template))
+        job_size = max(1, _JOB_ENTRIES // (4 * len(template) + 2**template.num_qubits))
         while job := list(islice(rows, job_size)):
             binds = dict(zip(template.parameters, np.transpose(job).tolist(), strict=True))
-            for experiment in self._run([compiled], parameter_binds=[binds]).results:
-                counts = experiment.data.counts
-                shares = np.zeros(2**template.num_clbits)
-                shares[[int(outcome, 16) for outcome in counts]] = list(counts.values())
-                yield shares / shares.sum()
+            results = self._run([compiled], shots=1, parameter_binds=[binds]).results
+            chances = np.array([experiment.data.probabilities for experiment in results])
+            chances /= chances.sum(axis=1, keepdims=True)
+            yield from self._next_generator().multinomial(self.shots, chances) / self.shots
 
-    def _footprint(self, circuit: QuantumCircuit) -> int:
-        return 4 * len(circuit) + min(self.shots, 2**circuit.num_clbits)
+    def _next_generator(self) -> np.random.Generator:
+        """Return a stream that is independent of every other that this runner has made."""
+        self._num_streams += 1
+        sequence = np.random.SeedSequence(self.seed, spawn_key=(self._num_streams,))
+        return np.random.default_rng(sequence)
 
     def _connect(self) -> tuple[Any, Any]:
         if self._connection is None:
@@ -103,12 +112,7 @@ class Runner:
         return transpile(circuit, target=self._connect()[1], optimization_level=0)
 
     def _run(self, circuits: list[QuantumCircuit], **options: Any) -> Any:
-        # Nearby seeds give Aer overlapping streams, so each job's seed is hashed from its number.
-        sequence = np.random.SeedSequence(self.seed, spawn_key=(self._num_jobs,))
-        seed = int(sequence.generate_state(1, np.uint64)[0] >> np.uint64(2))
-        self._num_jobs += 1
-        job = self._connect()[0].run(circuits, shots=self.shots, seed_simulator=seed, **options)
-        result = job.result()
+        result = self._connect()[0].run(circuits, **options).result()
         if not result.success:
             raise RuntimeError(f"The job on {self.backend!r} failed: {result.status}")
         return result
