@@ -1,0 +1,124 @@
+"""Times beside the peers', in one run. Use an idle machine."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+import qc_cstar_qiskit as qc
+
+from .common import data_parser, load_images, timed
+
+
+def exact_kernel(data: list[Path]) -> Iterator[str]:
+    """A 2,000 × 2,000 kernel between two sets of given complex states."""
+    from qiskit import QuantumCircuit
+    from qiskit.circuit import Parameter
+    from qiskit.quantum_info import Statevector
+    from qiskit_machine_learning.kernels import FidelityStatevectorKernel
+
+    class GivenStates(FidelityStatevectorKernel):
+        """The stock kernel, handed the states so that it simulates nothing."""
+
+        def _get_statevector_(self, param_values: tuple[float]) -> np.ndarray:
+            return Statevector(states[int(param_values[0])]).data
+
+    lookup, indices = QuantumCircuit(1), np.arange(4000.0)[:, None]
+    lookup.ry(Parameter("row"), 0)
+    for qubits in (4, 7, 10):
+        states = np.random.default_rng(0).normal(size=(4000, 2 * 2**qubits)).view(complex)
+        states /= np.linalg.norm(states, axis=1, keepdims=True)
+        left, right = states[:2000], states[2000:]
+        kernel = qc.EncoderKernel(qc.AmplitudeEncoder().fit(left))
+        ours, matrix = timed(partial(kernel.evaluate, left, right), 9)
+        bare, _ = timed(partial(np.matmul, left.conj(), right.T), 9)
+        peer = GivenStates(feature_map=lookup)
+        stock, expected = timed(partial(peer.evaluate, indices[:2000], indices[2000:]))
+        np.testing.assert_allclose(matrix, expected, atol=1e-12)
+        yield (
+            f"{qubits} qubits: {ours * 1e3:.0f} ms; bare product {bare * 1e3:.0f} ms "
+            f"(ours takes {ours / bare:.2f}×); stock {stock:.1f} s ({stock / ours:.0f}× ours)"
+        )
+
+
+def _fit_svm(data: list[Path], peer: bool) -> str:
+    X, y, X_test, y_test = load_images(data, "fashion-mnist")
+    if peer:
+        from sklearnex.svm import SVC
+
+        model = SVC(kernel="poly", degree=2, gamma=1)
+        rows = (images.reshape(len(images), -1).astype(np.float32) for images in (X, X_test))
+        X, X_test = (row / np.linalg.norm(row, axis=1, keepdims=True) for row in rows)
+    else:
+        model = qc.FidelitySVC(qc.AmplitudeEncoder())
+    seconds, accuracy = timed(lambda: model.fit(X, y).score(X_test, y_test))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return f"{'intelex' if peer else 'ours'}: {seconds:.1f} s, {peak:.2f} GB, accuracy {accuracy}"
+
+
+def svm(data: list[Path]) -> Iterator[str]:
+    """Fit and predict on all of Fashion-MNIST, amplitude-encoded, each in a process of its own."""
+    for peer in (False, True):
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            yield pool.submit(_fit_svm, data, peer).result()
+
+
+def _default_model(data: list[Path]) -> tuple["qc.FidelitySVC", np.ndarray]:
+    """One epoch on all rows: the default's size, with more support vectors than a full run's."""
+    X, y, X_test, _ = load_images(data, "fashion-mnist")
+    return qc.FidelitySVC(qc.CStarEncoder(epochs=1, random_state=0)).fit(X, y), X_test
+
+
+def default_model(data: list[Path]) -> Iterator[str]:
+    """Export, one-row prediction, and a 100 × 100 kernel from 1,024 shots on Aer."""
+    from qiskit_aer.primitives import SamplerV2
+    from qiskit_machine_learning.kernels import FidelityQuantumKernel
+    from qiskit_machine_learning.state_fidelities import ComputeUncompute
+
+    model, X = _default_model(data)
+    encoder = model.encoder_
+    yield f"to_circuits: {2000 / timed(lambda: encoder.to_circuits(X[:2000]), 3)[0]:.0f} a second"
+    yield f"predict, one row: {timed(lambda: model.predict(X[:1]), 200)[0] * 1e3:.2f} ms"
+    left, right = X[:100], X[100:200]
+    exact = qc.EncoderKernel(encoder).evaluate(left, right)
+    peer = FidelityQuantumKernel(
+        feature_map=encoder.feature_map(), fidelity=ComputeUncompute(SamplerV2(default_shots=1024))
+    )
+    for name, call in {
+        "ours": lambda: qc.EncoderKernel(encoder, qc.Runner("aer")).evaluate(left, right),
+        "stock": lambda: peer.evaluate(encoder.angles(left), encoder.angles(right)),
+    }.items():
+        seconds, matrix = timed(call)
+        yield f"sampled kernel, {name}: {seconds:.1f} s, RMS error {np.std(matrix - exact):.4f}"
+
+
+def command_line(data: list[Path]) -> Iterator[str]:
+    """The command's start-up, and the demo."""
+    with tempfile.TemporaryDirectory() as folder:
+        for argument, repeats in ("--help", 9), ("demo", 1):
+            command = [Path(sys.executable).with_name("qc-cstar"), argument]
+            call = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+            yield f"qc-cstar {argument}: {timed(call, repeats)[0]:.2f} s"
+
+
+def main() -> None:
+    """Run the chosen benchmarks."""
+    # `svm` is first because a child process inherits its parent's peak memory.
+    cases = {case.__name__: case for case in (svm, exact_kernel, default_model, command_line)}
+    parser = data_parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(cases), default=list(cases))
+    args = parser.parse_args()
+    for name in filter(args.only.__contains__, cases):
+        for line in cases[name](args.data):
+            print(f"{name}: {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

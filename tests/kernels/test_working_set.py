@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+from qc_cstar_qiskit.kernels import working_set
+
+from ..oracles import random_states
+
+# dimension, real, label noise, label offset, C
+PROBLEMS = {
+    "separable": (2, False, 0, 0, 100),
+    "noisy": (4, False, 0.2, 0, 1),
+    "random labels": (4, True, 100, 0, 1),
+    "no signal in a minority": (4, False, 100, 100, 1),
+    "tiny minority": (4, False, 0, 0.85, 1),
+    "every row at its bound": (4, False, 0.2, 0, 1e-3),
+    "every row on the margin": (64, False, 100, 0, 1),
+    "single precision": (40, True, 0.02, 0, 1),
+}
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_small_working_sets_reach_the_solution_of_libsvm(problem, monkeypatch):
+    dim, real, noise, offset, C = PROBLEMS[problem]
+    rng, states = np.random.default_rng(0), random_states(1500, dim, real=real)
+    signal = np.abs(states[:, 0]) ** 2 - np.abs(states[:, 1]) ** 2
+    signs = np.sign(signal + offset + noise * rng.normal(size=1500))
+    bounds, gram = C * rng.uniform(0.5, 2, 1500), np.abs(states.conj() @ states.T) ** 2
+    sizes, fit = [], working_set.fit_libsvm
+    monkeypatch.setattr(working_set, "fit_libsvm", lambda K, *a: sizes.append(len(K)) or fit(K, *a))
+
+    alpha, intercept = working_set.solve_pair(states, signs, bounds, 1e-3, limit=400)
+
+    reference = SVC(kernel="precomputed", tol=1e-6).fit(gram, signs, sample_weight=bounds)
+    scores = gram @ (alpha * signs) + intercept
+    np.testing.assert_allclose(scores, reference.decision_function(gram), atol=5e-3)
+    assert ((alpha >= 0) & (alpha <= bounds)).all()
+    assert alpha @ signs == pytest.approx(0, abs=1e-8)
+    assert (signs * scores)[alpha < bounds].min() > 1 - 1e-3
+    assert (signs * scores)[alpha > 0].max() < 1 + 1e-3
+    assert max(sizes) < 450

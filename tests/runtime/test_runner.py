@@ -1,0 +1,73 @@
+import operator
+import pickle
+
+import numpy as np
+import pytest
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import Parameter
+
+from qc_cstar_qiskit import Runner, state_circuit
+
+from ..oracles import assert_binomial
+
+COIN = state_circuit([0.6, 0.8])
+
+
+def test_counts_are_in_order_with_qubit_zero_on_the_right():
+    circuits = [state_circuit(row) for row in np.eye(4)]
+    assert Runner(shots=7).sample(circuits) == [{"00": 7}, {"01": 7}, {"10": 7}, {"11": 7}]
+    assert not circuits[0].num_clbits
+    assert Runner().sample([]) == []
+
+
+def test_a_circuits_own_measurements_are_kept():
+    circuit = state_circuit([0, 0, 1, 0])
+    circuit.add_register(ClassicalRegister(1))
+    circuit.measure(1, 0)
+    assert Runner(shots=5).sample([circuit]) == [{"1": 5}]
+
+
+def test_seeds_repeat_while_circuits_and_jobs_are_independent():
+    runner = Runner(seed=3)
+    first, second = runner.sample([COIN] * 200), runner.sample([COIN] * 200)
+    assert first == Runner(seed=3).sample([COIN] * 200)
+    ones = np.array([[counts["1"] for counts in job] for job in (first, second)]) / 1024
+    assert_binomial(ones, 0.64, 1024)
+    assert abs(np.corrcoef(ones)[0, 1]) < 0.3
+    assert Runner().sample([COIN] * 20) != Runner().sample([COIN] * 20)
+
+
+def test_sweep_follows_the_closed_form_and_reads_one_job_at_a_time(monkeypatch):
+    monkeypatch.setattr("qc_cstar_qiskit.runtime.runner._JOB_ENTRIES", 800)
+    template = QuantumCircuit(2)
+    template.ry(Parameter("theta"), 1)
+    angles = np.tile(np.linspace(1, 2, 100), 10)
+    rows = iter(list(angles[:, None]))
+    stream = Runner(seed=0).sweep(template, rows)
+    shares = [next(stream)]
+    assert operator.length_hint(rows) == 900
+    shares = np.array([*shares, *stream])
+    assert not shares[:, [1, 3]].any()
+    assert_binomial(shares[:, 2], np.sin(angles / 2) ** 2, 1024)
+    assert not np.array_equal(shares[:100], shares[100:200])
+
+
+def test_a_used_runner_pickles_and_carries_on():
+    runner = Runner(shots=500, seed=1)
+    runner.sample(COIN)
+    assert pickle.loads(pickle.dumps(runner)).sample([COIN] * 5) == runner.sample([COIN] * 5)
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match="backend must be"):
+        Runner("simulator")
+    with pytest.raises(ValueError, match="shots must be"):
+        Runner(shots=0)
+    with pytest.raises(TypeError, match=r"circuits\[1\]"):
+        Runner().sample([COIN, "h"])
+    with pytest.raises(ValueError, match="measures nothing"):
+        Runner().sample(QuantumCircuit(1, 1))
+    free = QuantumCircuit(1)
+    free.rx(Parameter("theta"), 0)
+    with pytest.raises(ValueError, match="assign_parameters"):
+        Runner().sample(free)
