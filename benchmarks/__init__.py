@@ -1,1 +1,1 @@
-"""Scripts behind the figures in ``docs/benchmarks.md``. Run each as ``python -m benchmarks.NAME``."""
+"""The scripts behind ``docs/benchmarks.md``. Run each as ``python -m benchmarks.NAME``."""

@@ -32,7 +32,9 @@ def main() -> None:
 
     compiled = transpile(encoder.to_circuits(X), basis_gates=["rz", "sx", "x", "cz"])
     overlaps = np.vecdot([Statevector(circuit).data for circuit in compiled], encoder.transform(X))
-    print(f"worst infidelity of {len(X)} transpiled circuits: {1 - np.abs(overlaps).min() ** 2:.0e}")
+    print(
+        f"worst infidelity of {len(X)} transpiled circuits: {1 - np.abs(overlaps).min() ** 2:.0e}"
+    )
 
     exact = model.predict(X)
     seconds, sampled = timed(partial(model.predict, X, runner=Runner("aer", seed=0)))

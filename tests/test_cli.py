@@ -16,7 +16,9 @@ def test_importing_and_help_load_neither_torch_nor_qiskit():
         "app(['--help'], standalone_mode=False)\n"
         "sys.exit(bool({'torch', 'qiskit', 'sklearn'} & set(sys.modules)))"
     )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     assert "demo" in done.stdout
 
 

@@ -120,7 +120,9 @@ def test_a_users_front_end_is_passed_to_load(path):
     save(model, path)
     module = torch.nn.Linear(36, 5)
     before = module.weight.clone()
-    assert np.array_equal(load(path, front_end=module).decision_function(X), model.decision_function(X))
+    assert np.array_equal(
+        load(path, front_end=module).decision_function(X), model.decision_function(X)
+    )
     assert torch.equal(module.weight, before)
     for wrong in None, torch.nn.Linear(36, 6), torch.nn.Tanh():
         with pytest.raises(ValueError, match=r"load\(path, front_end=module\)"):

@@ -69,7 +69,9 @@ class EncoderKernel(FidelityQuantumKernel):
         check_runner(self.runner)
         encoder, left = self._encoder, self._read("x_vec", x_vec)
         right = left if y_vec is None or y_vec is x_vec else self._read("y_vec", y_vec)
-        symmetric = right is left or (np.array_equal(left[0], right[0]) and np.array_equal(left, right))
+        symmetric = right is left or (
+            np.array_equal(left[0], right[0]) and np.array_equal(left, right)
+        )
         check_kernel_size(len(left), len(right))
         check_states_size(max(len(left), len(right)), encoder.num_qubits_)
         sides = [left] if symmetric else [left, right]

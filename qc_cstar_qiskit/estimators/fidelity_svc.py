@@ -174,7 +174,9 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
         classes, labels = read_classes(read_targets(y, num_rows))
         factors = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])
         if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise ValueError(f"class_weight must be finite and at least 0; got {self.class_weight}.")
+            raise ValueError(
+                f"class_weight must be finite and at least 0; got {self.class_weight}."
+            )
         weights = factors[labels] * read_weights(sample_weight, num_rows)
         if len(np.unique(labels[weights > 0])) < 2:
             raise ValueError(
@@ -200,7 +202,9 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
         codes = encoder._encode(samples)
         if runner is not None:
             angles, support = encoder._angles(codes), encoder._angles(self._support_codes)
-            values = sample_decisions(runner, encoder.feature_map(), angles, support, self._observables)
+            values = sample_decisions(
+                runner, encoder.feature_map(), angles, support, self._observables
+            )
             return [values + self.intercept_]
         size = max(len(self.intercept_), 2**encoder.num_qubits_)
         return (

@@ -77,7 +77,9 @@ def sample_decisions(
     num_qubits, count = feature_map.num_qubits, observables.weights.shape[0]
     small = num_qubits <= MAX_PAULI_QUBITS and count * 4**num_qubits <= 2**27
     if small and 3**num_qubits < len(np.unique(right)):
-        matrices = replace(observables, states=pad_states(observables.states, num_qubits)).matrices()
+        matrices = replace(
+            observables, states=pad_states(observables.states, num_qubits)
+        ).matrices()
         return sample_expectations(runner, feature_map, distinct[left], matrices)[places]
     overlaps = sample_fidelities(runner, feature_map, distinct, right, left)
     return (observables.weights @ overlaps).T[places]

@@ -42,7 +42,9 @@ def solve_gram(gram: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: fl
     return Solution(model.support_, model.n_support_, model.dual_coef_, model.intercept_)
 
 
-def solve_states(states: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: float) -> Solution:
+def solve_states(
+    states: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: float
+) -> Solution:
     """Fit to the exact fidelities of ``states``, holding only working sets' Gram matrices."""
     if len(states) <= WORKING_ROWS:
         return solve_gram(fidelities(states), labels, bounds, tol)

@@ -100,7 +100,12 @@ def _scores(states: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 
 def _choose(
-    excess: np.ndarray, violation: np.ndarray, active: np.ndarray, signs: np.ndarray, num_free: int, limit: int
+    excess: np.ndarray,
+    violation: np.ndarray,
+    active: np.ndarray,
+    signs: np.ndarray,
+    num_free: int,
+    limit: int,
 ) -> np.ndarray:
     """Pick the next working set: every active row if they fit, and those nearest the margin."""
     priority, count = np.abs(excess), int(active.sum())

@@ -126,7 +126,9 @@ def check_runner(runner: Any) -> None:
 
 def _measured(index: int, circuit: Any) -> QuantumCircuit:
     if not isinstance(circuit, QuantumCircuit):
-        raise TypeError(f"circuits[{index}] must be a QuantumCircuit; got {type(circuit).__name__}.")
+        raise TypeError(
+            f"circuits[{index}] must be a QuantumCircuit; got {type(circuit).__name__}."
+        )
     if circuit.num_parameters:
         raise ValueError(
             f"circuits[{index}] has {circuit.num_parameters} free parameters. "

@@ -106,7 +106,9 @@ def test_a_state_and_its_own_inverse(qubits, elementary):
 def test_compute_uncompute_tells_two_states_apart():
     first, second = (state_circuit(row) for row in np.eye(32)[:2] * 1j)
     fidelity = ComputeUncompute(StatevectorSampler())
-    assert fidelity.run([first, first], [first, second], [[], []], [[], []]).result().fidelities == [1, 0]
+    assert fidelity.run(
+        [first, first], [first, second], [[], []], [[], []]
+    ).result().fidelities == [1, 0]
 
 
 def test_the_state_is_copied():

@@ -69,7 +69,9 @@ def test_compute_uncompute_tells_two_large_unitaries_apart():
     first = np.eye(32)[:, np.roll(np.arange(32), -15)]
     second = first[[*range(15), 16, 15, *range(17, 32)]]
     first, second = (unitary_circuit(matrix, elementary=True) for matrix in (first, second))
-    job = ComputeUncompute(StatevectorSampler()).run([first] * 2, [first, second], [[], []], [[], []])
+    job = ComputeUncompute(StatevectorSampler()).run(
+        [first] * 2, [first, second], [[], []], [[], []]
+    )
     assert job.result().fidelities == [1, 0]
 
 

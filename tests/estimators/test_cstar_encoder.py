@@ -76,7 +76,9 @@ def test_reconstruct_reads_no_labels(iris):
 def test_units_do_not_matter(iris):
     X, y = iris
     rescaled = X * [1e-8, 1, 255, 1e9] + [0, 1e6, 0, 0]
-    first, second = (CStarEncoder(epochs=5, random_state=0).fit_transform(A, y) for A in (X, rescaled))
+    first, second = (
+        CStarEncoder(epochs=5, random_state=0).fit_transform(A, y) for A in (X, rescaled)
+    )
     np.testing.assert_allclose(first, second, atol=1e-3)
 
 

@@ -51,11 +51,15 @@ def test_circuits_prepare_the_states_in_every_form(encoder, elementary):
 
 
 @settings(max_examples=12)
-@given(st.sampled_from(["line", "dense"]), st.integers(1, 4), st.integers(1, 3), st.integers(0, 999))
+@given(
+    st.sampled_from(["line", "dense"]), st.integers(1, 4), st.integers(1, 3), st.integers(0, 999)
+)
 def test_any_architecture_exports(ansatz, qubits, layers, seed):
     encoder = CStarEncoder(qubits, ansatz, layers, epochs=1, random_state=seed).fit(X, Y)
     row = X[:1] * 10.0 ** (seed % 4)
-    assert_prepares(encoder.to_circuits(row, elementary=bool(seed % 2))[0], encoder.transform(row)[0])
+    assert_prepares(
+        encoder.to_circuits(row, elementary=bool(seed % 2))[0], encoder.transform(row)[0]
+    )
 
 
 def test_feature_map_with_angles_prepares_the_states(encoder):
@@ -78,7 +82,9 @@ def test_the_stock_kernel_ours_and_the_features_agree(encoder):
 
 def test_the_gates_are_qiskits_own():
     dense = CStarEncoder(3, "dense", epochs=1).fit(X).to_circuits(X[:1])[0]
-    for instruction, kind in zip(dense.data, [StatePreparation, UnitaryGate, UnitaryGate], strict=True):
+    for instruction, kind in zip(
+        dense.data, [StatePreparation, UnitaryGate, UnitaryGate], strict=True
+    ):
         assert isinstance(instruction.operation, kind)
 
 
@@ -95,7 +101,9 @@ def test_changing_an_exported_circuit_changes_nothing_else(encoder):
     encoder.feature_map().x(0)
     state = encoder.transform(X[:2])[1]
     assert infidelity(second, state) < 1e-9
-    assert infidelity(encoder.feature_map().assign_parameters(encoder.angles(X[:2])[1]), state) < 1e-9
+    assert (
+        infidelity(encoder.feature_map().assign_parameters(encoder.angles(X[:2])[1]), state) < 1e-9
+    )
 
 
 @pytest.mark.parametrize("method", ["transform", "features", "angles", "to_circuits"])

@@ -35,10 +35,15 @@ def test_agrees_with_libsvm(count, num_classes, real, class_weight, weighted):
     gram = np.abs(states.conj() @ train.T) ** 2
     reference = SVC(kernel="precomputed", **options).fit(gram[:count], y, weights)
 
-    assert np.array_equal(model.predict(test), reference.predict(gram[count:]))
+    # A decision within the tolerance of zero can fall either way.
+    reference.decision_function_shape = "ovo"
+    clear = np.abs(reference.decision_function(gram[count:])).reshape(200, -1).min(axis=1) > 1e-3
+    test, gram = test[clear], gram[count:][clear]
+    assert len(test) > 190
+    assert np.array_equal(model.predict(test), reference.predict(gram))
     for shape in ("ovr", "ovo"):
         model.decision_function_shape = reference.decision_function_shape = shape
-        expected = reference.decision_function(gram[count:])
+        expected = reference.decision_function(gram)
         np.testing.assert_allclose(model.decision_function(test), expected, atol=1e-3)
     np.testing.assert_allclose(model.intercept_, reference.intercept_, atol=1e-2)
     assert len(np.setxor1d(model.support_, reference.support_)) <= 0.01 * count

@@ -30,4 +30,6 @@ def test_both_routes_to_expectations_match_the_definition(size, dim, real):
     sums, expected = ProjectorSums(states, weights), literal_kernel(rows, states) @ weights.T
     np.testing.assert_allclose(sums.expectations(rows), expected, atol=1e-12)
     outer = np.array([np.outer(state, state.conj()) for state in states])
-    np.testing.assert_allclose(sums.matrices(), np.tensordot(weights.toarray(), outer, 1), atol=1e-12)
+    np.testing.assert_allclose(
+        sums.matrices(), np.tensordot(weights.toarray(), outer, 1), atol=1e-12
+    )

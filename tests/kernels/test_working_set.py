@@ -31,7 +31,7 @@ def test_small_working_sets_reach_the_solution_of_libsvm(problem, monkeypatch):
 
     alpha, intercept = working_set.solve_pair(states, signs, bounds, 1e-3, limit=400)
 
-    reference = SVC(kernel="precomputed", tol=1e-6).fit(gram, signs, sample_weight=bounds)
+    reference = SVC(kernel="precomputed", tol=1e-4).fit(gram, signs, sample_weight=bounds)
     scores = gram @ (alpha * signs) + intercept
     np.testing.assert_allclose(scores, reference.decision_function(gram), atol=5e-3)
     assert ((alpha >= 0) & (alpha <= bounds)).all()

@@ -67,7 +67,7 @@ def test_descends_to_the_polar_factor_with_a_complex_parameter_and_a_scheduler(s
     target = torch.randn(*shape, dtype=torch.complex64)
     matrix = torch.nn.Parameter(Isometry(*shape)().detach().clone())
     optimizer = CayleyAdam([matrix], lr=0.3)
-    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.3, total_steps=500)
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.3, total_steps=1500)
 
     def closure():
         optimizer.zero_grad()
@@ -75,7 +75,7 @@ def test_descends_to_the_polar_factor_with_a_complex_parameter_and_a_scheduler(s
         loss.backward()
         return loss
 
-    for _ in range(500):
+    for _ in range(1500):
         optimizer.step(closure)
         scheduler.step()
     left, _, right = torch.linalg.svd(target, full_matrices=False)

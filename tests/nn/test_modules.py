@@ -120,7 +120,10 @@ GRADIENT_CASES = {
     "observables": lambda: (nn.Observables(2, 2), [states(2, 4)]),
     "line": lambda: (nn.LineAnsatz(3), [torch.randn(2, 18, dtype=torch.float64)]),
     "dense": lambda: (nn.DenseAnsatz(2), [torch.randn(2, 8, dtype=torch.float64)]),
-    "classes": lambda: (nn.ClassObjective(encoder(nn.LineAnsatz(2, 1)), 4), [ROWS, torch.arange(4)]),
+    "classes": lambda: (
+        nn.ClassObjective(encoder(nn.LineAnsatz(2, 1)), 4),
+        [ROWS, torch.arange(4)],
+    ),
     "many": lambda: (nn.ClassObjective(encoder(nn.DenseAnsatz(1)), 4), [ROWS, torch.arange(4)]),
     "values": lambda: (nn.RegressionObjective(encoder(nn.DenseAnsatz(1)), 3), [ROWS, ROWS.cos()]),
     "decoder": lambda: (nn.ReconstructObjective(encoder(nn.DenseAnsatz(1)), width=3), [ROWS]),
