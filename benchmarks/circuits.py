@@ -25,7 +25,6 @@ def main() -> None:
     encoder, X, y = model.encoder_, data.X_test[: args.rows], data.y_test[: args.rows]
 
     kernel_circuit = overlap_template(encoder.feature_map())
-    kernel_circuit.measure_all()
     for device in FakeBoston(), FakeFez():
         gates = transpile(kernel_circuit, device, seed_transpiler=0).count_ops().get("cz", 0)
         print(f"two-qubit gates in the kernel circuit on {device.name}: {gates}")

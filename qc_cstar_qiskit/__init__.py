@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .circuits.states import state_circuit as state_circuit
     from .circuits.unitaries import unitary_circuit as unitary_circuit
     from .estimators.amplitude_encoder import AmplitudeEncoder as AmplitudeEncoder
+    from .estimators.circuit_encoder import CircuitEncoder as CircuitEncoder
     from .estimators.cstar_encoder import CStarEncoder as CStarEncoder
     from .estimators.encoder_kernel import EncoderKernel as EncoderKernel
     from .estimators.fidelity_svc import FidelitySVC as FidelitySVC
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AmplitudeEncoder": "estimators.amplitude_encoder",
     "CStarEncoder": "estimators.cstar_encoder",
+    "CircuitEncoder": "estimators.circuit_encoder",
     "EncoderKernel": "estimators.encoder_kernel",
     "FidelitySVC": "estimators.fidelity_svc",
     "Runner": "runtime.runner",

@@ -30,6 +30,13 @@ def check_positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_number(name: str, value: Any, low: float, high: float) -> float:
+    """Return ``value`` as a ``float`` in ``[low, high]``, or raise ``ValueError``."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low} to {high}; got {value!r}.")
+    return float(value)
+
+
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Raise ``ValueError`` unless ``value`` is one of ``choices``."""
     if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from qiskit import QuantumCircuit
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ._arrayfile import read_arrays, write_arrays
 from ._checks import untensor
+from .circuits.expressions import circuit_from_data, circuit_to_data
 from .estimators.amplitude_encoder import AmplitudeEncoder
+from .estimators.circuit_encoder import CircuitEncoder
 from .estimators.cstar_encoder import CStarEncoder
 from .estimators.fidelity_svc import FidelitySVC
 
@@ -18,7 +21,9 @@ FORMAT = "qc-cstar-qiskit model"
 FORMAT_VERSION = 1
 
 # The only classes that a file can ask for.
-_ESTIMATORS = {cls.__name__: cls for cls in (AmplitudeEncoder, CStarEncoder, FidelitySVC)}
+_ESTIMATORS = {
+    cls.__name__: cls for cls in (AmplitudeEncoder, CircuitEncoder, CStarEncoder, FidelitySVC)
+}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -60,7 +65,7 @@ def load(path: str | os.PathLike[str], *, front_end: torch.nn.Module | None = No
     try:
         model = unpacker.unpack(document)
         check_is_fitted(model)
-    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         if unpacker.needs_module:
             raise ValueError(
                 f"{path} holds a model with a front end of your own. Pass a module of the same "
@@ -94,6 +99,9 @@ def _pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
             plain = dtype.kind in "biuf" and dtype.isnative
             arrays[name] = value if plain else value.flatten().view(np.uint8)
             return {"type": "array", "name": name, "dtype": dtype.str, "shape": value.shape}
+        case QuantumCircuit():
+            unmeasured = value.remove_final_measurements(inplace=False)
+            return {"type": "circuit", **circuit_to_data(unmeasured)}
         case torch.nn.Module():
             return {"type": "module"}
         case torch.device():
@@ -133,6 +141,8 @@ class _Unpacker:
                 return np.array(self.unpack(items), dtype=dtype)
             case {"type": "array", "name": name, "dtype": dtype, "shape": shape}:
                 return self.arrays[name].view(dtype).reshape(shape)
+            case {"type": "circuit"}:
+                return circuit_from_data(node)
             case {"type": "module"}:
                 self.needs_module = True
                 if not isinstance(self.module, torch.nn.Module):

@@ -1,10 +1,10 @@
-import numpy as np
 import pytest
 from hypothesis import settings
 from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import train_test_split
 
-from qc_cstar_qiskit import CStarEncoder, Runner
+from qc_cstar_qiskit import CStarEncoder
+from qc_cstar_qiskit.runtime.work import Sweep
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -39,10 +39,11 @@ def no_training(monkeypatch):
 @pytest.fixture
 def circuits_run(monkeypatch):
     """A list that receives the angles of each circuit that any runner sweeps."""
-    seen, sweep = [], Runner.sweep
+    seen, pub = [], Sweep.pub
 
-    def watched(self, template, rows, **options):
-        return sweep(self, template, (seen.append(np.array(row)) or row for row in rows), **options)
+    def watched(self, compiled, runs):
+        seen.extend((made := pub(self, compiled, runs)).values)
+        return made
 
-    monkeypatch.setattr(Runner, "sweep", watched)
+    monkeypatch.setattr(Sweep, "pub", watched)
     return seen

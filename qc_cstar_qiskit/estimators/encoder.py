@@ -141,7 +141,7 @@ class Encoder(TransformerMixin, BaseEstimator, ABC):
 
     def _restore(self, learned: dict[str, Any]) -> None:
         """Take back what ``_dump`` gave."""
-        vars(self).update(learned)
+        self.__dict__.update(learned)
 
 
 def unfrozen(encoder: Any) -> Encoder:
@@ -150,8 +150,8 @@ def unfrozen(encoder: Any) -> Encoder:
         encoder = encoder.estimator
     if not isinstance(encoder, Encoder):
         raise TypeError(
-            "encoder must be a CStarEncoder or an AmplitudeEncoder; "
-            f"got {type(encoder).__name__}. For states of your own, use AmplitudeEncoder()."
+            "encoder must be a CStarEncoder, an AmplitudeEncoder or a CircuitEncoder; "
+            f"got {type(encoder).__name__}. Wrap a feature map as CircuitEncoder(circuit)."
         )
     return encoder
 

@@ -9,7 +9,8 @@ from qiskit_machine_learning.kernels import FidelityQuantumKernel
 
 from .._checks import untensor
 from ..kernels.exact import check_kernel_size, fidelities
-from ..kernels.sampled import distinct_rows, nearest_psd, sample_fidelities
+from ..kernels.sampled import Experiment, distinct_rows
+from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
 from .encoder import check_states_size, snapshot
 
@@ -60,30 +61,40 @@ class EncoderKernel(FidelityQuantumKernel):
     def evaluate(self, x_vec: Any, y_vec: Any = None) -> np.ndarray:
         """Return the ``(len(x_vec), len(y_vec))`` kernel matrix. A 1-D array is one sample.
 
-        If ``y_vec`` is missing or equals ``x_vec``, the matrix is symmetric. With a runner, each
-        distinct pair of samples is measured once.
+        If ``y_vec`` is missing or equals ``x_vec``, the matrix is symmetric. With a runner, equal
+        samples are measured once.
 
         Raises:
             ValueError: If the samples are invalid, or the matrix cannot fit in memory.
         """
-        check_runner(self.runner)
-        encoder, left = self._encoder, self._read("x_vec", x_vec)
+        sides = self._read_sides(x_vec, y_vec)
+        check_kernel_size(len(sides[0]), len(sides[-1]))
+        if self.runner is not None:
+            experiment = self._experiment(sides, self.runner)
+            return experiment.kernel(repair=len(sides) == 1 and self.enforce_psd)
+        return fidelities(*(self._encoder._states(self._encoder._encode(side)) for side in sides))
+
+    def plan(self, x_vec: Any, y_vec: Any = None, *, runner: Runner | None = None) -> Plan:
+        """Return what ``evaluate`` would cost on ``runner``, or on the kernel's own."""
+        runner = self.runner if runner is None else runner
+        if runner is None:
+            raise ValueError("An exact kernel runs no circuits. Pass runner to plan for one.")
+        return self._experiment(self._read_sides(x_vec, y_vec), runner).plan()
+
+    def _read_sides(self, x_vec: Any, y_vec: Any) -> list[np.ndarray]:
+        """Return both sets of samples, or only one if they are equal."""
+        left = self._read("x_vec", x_vec)
         right = left if y_vec is None or y_vec is x_vec else self._read("y_vec", y_vec)
-        symmetric = right is left or (
-            np.array_equal(left[0], right[0]) and np.array_equal(left, right)
-        )
-        check_kernel_size(len(left), len(right))
-        check_states_size(max(len(left), len(right)), encoder.num_qubits_)
-        sides = [left] if symmetric else [left, right]
-        codes = [encoder._encode(side) for side in sides]
-        if self.runner is None:
-            return fidelities(*map(encoder._states, codes))
+        check_states_size(max(len(left), len(right)), self._encoder.num_qubits_)
+        same = right is left or (np.array_equal(left[0], right[0]) and np.array_equal(left, right))
+        return [left] if same else [left, right]
+
+    def _experiment(self, sides: list[np.ndarray], runner: Runner) -> Experiment:
+        check_runner(runner)
+        codes = np.concatenate([self._encoder._encode(side) for side in sides])
         firsts, ids = distinct_rows(np.concatenate(sides))
-        angles = encoder._angles(np.concatenate(codes)[firsts])
-        matrix = sample_fidelities(
-            self.runner, self.feature_map, angles, ids[: len(left)], ids[-len(right) :]
-        )
-        return nearest_psd(matrix) if symmetric and self.enforce_psd else matrix
+        angles, left, right = self._encoder._angles(codes[firsts]), len(sides[0]), len(sides[-1])
+        return Experiment(runner, self.feature_map, angles, ids[:left], ids[-right:])
 
     def _read(self, name: str, X: Any) -> np.ndarray:
         X = untensor(X)

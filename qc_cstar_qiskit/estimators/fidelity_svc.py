@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_positive, row_blocks
 from ..kernels.exact import ProjectorSums
-from ..kernels.sampled import check_sampled_size, sample_decisions, sample_gram
+from ..kernels.sampled import Experiment, check_fit_cost, distinct_rows
 from ..kernels.svm import Solution, solve_gram, solve_states, tally
+from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
 from .encoder import Encoder, check_states_size, snapshot, unfrozen
 from .validation import read_classes, read_samples, read_targets, read_weights, restored_on_error
@@ -76,8 +77,7 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
             X: Rows of a table, or images.
             y: One label per row.
             sample_weight: A factor on ``C`` for each row. Rows of weight 0 are left out.
-            runner: Where to measure the Gram matrix, with one circuit per pair of distinct rows.
-                Without one it is exact.
+            runner: Where to measure the Gram matrix. Without one it is exact.
 
         Raises:
             ValueError: If a setting or the data is invalid, or the job cannot fit in memory.
@@ -95,7 +95,7 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
             num_qubits = snapshot(inner).num_qubits_ if frozen else inner._count_qubits(samples)
             check_states_size(len(samples), num_qubits)
             if runner is not None:
-                check_sampled_size(len(used), len(used))
+                check_fit_cost(runner, len(distinct_rows(samples[used])[0]), num_qubits)
             if not frozen:
                 inner._fit_checked(X, labels, weights)
             inner = snapshot(inner)
@@ -107,8 +107,11 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
             if runner is None:
                 solution = solve_states(inner._states(codes), labels, bounds, tol)
             else:
-                gram = sample_gram(runner, inner.feature_map(), inner._angles(codes))
-                solution = solve_gram(gram, labels, bounds, tol)
+                experiment = _experiment(runner, inner, codes)
+                if experiment.gives_states:
+                    solution = solve_states(experiment.states(), labels, bounds, tol)
+                else:
+                    solution = solve_gram(experiment.kernel(repair=True), labels, bounds, tol)
             self.encoder_, self.classes_ = encoder, classes[present]
             self.input_shape_ = inner.input_shape_
             self.support_, self.n_support_ = used[solution.support], solution.n_support
@@ -145,6 +148,15 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
         num_rows = len(self._read(X))
         targets, weights = read_targets(y, num_rows), read_weights(sample_weight, num_rows)
         return float(accuracy_score(targets, self.predict(X, runner=runner), sample_weight=weights))
+
+    def plan(self, X: Any, runner: Runner) -> Plan:
+        """Return what ``predict(X, runner=runner)`` would cost, without running anything."""
+        if runner is None:
+            raise ValueError("Exact prediction runs no circuits. Pass runner to plan for one.")
+        check_runner(runner)
+        samples = self._read(X)
+        codes = self._encoder._encode(samples)
+        return _experiment(runner, self._encoder, codes, self._support_codes).plan()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -201,11 +213,8 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
         encoder = self._encoder
         codes = encoder._encode(samples)
         if runner is not None:
-            angles, support = encoder._angles(codes), encoder._angles(self._support_codes)
-            values = sample_decisions(
-                runner, encoder.feature_map(), angles, support, self._observables
-            )
-            return [values + self.intercept_]
+            experiment = _experiment(runner, encoder, codes, self._support_codes)
+            return [experiment.decisions(self._observables) + self.intercept_]
         size = max(len(self.intercept_), 2**encoder.num_qubits_)
         return (
             self._observables.expectations(encoder._states(codes[rows])) + self.intercept_
@@ -220,5 +229,18 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
 
     def _restore(self, learned: dict[str, Any]) -> None:
         codes = learned.pop("support_codes")
-        vars(self).update(learned)
+        self.__dict__.update(learned)
         self._keep_support(snapshot(self.encoder_), codes)
+
+
+def _experiment(
+    runner: Runner, encoder: Encoder, codes: np.ndarray, support: np.ndarray | None = None
+) -> Experiment:
+    """Compare ``codes`` with the support vectors or, without any, with themselves."""
+    both = codes if support is None else np.concatenate([codes, support])
+    firsts, ids = distinct_rows(both)
+    left, right = ids[: len(codes)], ids if support is None else ids[len(codes) :]
+    angles = encoder._angles(both[firsts])
+    return Experiment(
+        runner, encoder.feature_map(), angles, left, right, support=support is not None
+    )

@@ -138,7 +138,7 @@ def read_seed(random_state: Any) -> int:
 
 def _to_array(estimator: Any, X: Any, allow_complex: bool) -> np.ndarray:
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.result_type(X.dtype, float)).filled(np.nan)
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, float)), np.nan)
     options = {"allow_nd": True, "ensure_all_finite": False, "estimator": estimator}
     try:
         # scikit-learn refuses complex numbers, so their real parts stand in for its checks.

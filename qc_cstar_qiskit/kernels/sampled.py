@@ -1,109 +1,148 @@
-"""Fidelities and observables estimated from shots."""
+"""Fidelities and decision values from shots, in as few circuits as we can."""
 
 from dataclasses import replace
-from itertools import islice, product
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 
-from .._checks import row_blocks
 from .._linalg import pad_states
 from ..circuits.measurements import basis_template, overlap_template
+from ..runtime.mitigation import correct_depolarizing, nearest_pure_states
+from ..runtime.plans import Plan
 from ..runtime.runner import Runner
-from .exact import ProjectorSums, check_kernel_size
-
-MAX_PAULI_QUBITS = 8
-"""Beyond this, the ``6**num_qubits`` shares that one state yields take too much memory."""
-
-# The (θ, λ) that turn X, Y and Z onto Z.
-_AXES = np.array([[np.pi / 2, np.pi], [np.pi / 2, np.pi / 2], [0.0, 0.0]])
-_PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-# One qubit's density matrix is the sum of these, indexed (axis, outcome), times their shares.
-_DUALS = np.eye(2) / 6 + np.array([1, -1])[:, None, None] * _PAULIS[:, None] / 2
+from ..runtime.work import Sweep
+from .exact import ProjectorSums, check_kernel_size, fidelities
+from .tomography import MAX_PAULI_QUBITS, densities, pauli_settings
 
 
-def check_sampled_size(num_rows: int, num_columns: int) -> None:
-    """Raise ``ValueError`` if a measured matrix and the indices of its pairs cannot fit."""
-    check_kernel_size(num_rows, num_columns, copies=6)
+class Experiment:
+    """The measurements that compare the states ``left`` with the states ``right``.
+
+    It takes one of two methods. ``"overlap"`` runs a circuit for each distinct pair of states.
+    ``"pauli"`` measures each distinct state in ``3**num_qubits`` settings, and does the comparing
+    classically.
+
+    Args:
+        runner: Where to measure.
+        feature_map: The encoder's circuit.
+        angles: Distinct rows of its parameters.
+        left, right: Indices into ``angles``.
+        support: Whether ``right`` are support vectors, whose states the caller knows.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        feature_map: QuantumCircuit,
+        angles: np.ndarray,
+        left: np.ndarray,
+        right: np.ndarray,
+        *,
+        support: bool = False,
+    ) -> None:
+        self.runner, self.feature_map, self.angles = runner, feature_map, angles
+        self.left, self.right, self.num_qubits = left, right, feature_map.num_qubits
+        self._rescale = runner.mitigate and runner.device.noisy
+        self._involved, shared = np.union1d(left, right), len(np.intersect1d(left, right))
+        self._measured = np.unique(left) if support else self._involved
+        overlaps = len(np.unique(left)) * len(np.unique(right)) - shared * (shared - 1) // 2
+        counts = {"overlap": overlaps + self._rescale * (len(self._involved) - shared)}
+        if self.num_qubits <= MAX_PAULI_QUBITS:
+            counts["pauli"] = len(self._measured) * 3**self.num_qubits
+        self.method = (
+            min(counts, key=counts.__getitem__) if runner.method == "auto" else runner.method
+        )
+        if self.method not in counts:
+            raise ValueError(
+                f"method='pauli' takes at most {MAX_PAULI_QUBITS} qubits; got {self.num_qubits}."
+            )
+        self._count = counts[self.method]
+
+    @property
+    def gives_states(self) -> bool:
+        """Whether the result is pure states, which need no kernel matrix to hold them."""
+        return self.method == "pauli" and self.runner.mitigate
+
+    def plan(self) -> Plan:
+        """Return what running it would cost."""
+        return self.runner._plan_sweep(self.method, self._template(), self._count)
+
+    def check_size(self) -> None:
+        """Raise ``ValueError`` if the kernel matrix, and any indices of its pairs, cannot fit."""
+        copies = 6 if self.method == "overlap" else 1
+        check_kernel_size(len(self.left), len(self.right), copies=copies)
+
+    def states(self) -> np.ndarray:
+        """Measure the states ``left``. Only if ``gives_states``."""
+        return nearest_pure_states(self._densities())[self._places(self.left)]
+
+    def kernel(self, *, repair: bool) -> np.ndarray:
+        """Measure the kernel matrix. ``repair`` makes a symmetric one positive semidefinite."""
+        self.check_size()
+        if self.method == "overlap":
+            return nearest_psd(self._overlaps()) if repair else self._overlaps()
+        # Either way these are inner products, so a symmetric matrix needs no repair.
+        measured = self._densities()
+        rows = nearest_pure_states(measured) if self.gives_states else _coordinates(measured)
+        left = rows[self._places(self.left)]
+        right = None if np.array_equal(self.left, self.right) else rows[self._places(self.right)]
+        if self.gives_states:
+            return fidelities(left, right)
+        return left @ (left if right is None else right).T
+
+    def decisions(self, observables: ProjectorSums) -> np.ndarray:
+        """Measure ``(len(left), count)`` values of sums over the support vectors ``right``."""
+        if self.method == "overlap":
+            return (observables.weights @ self.kernel(repair=False).T).T
+        padded = replace(observables, states=pad_states(observables.states, self.num_qubits))
+        if self.gives_states:
+            return padded.expectations(self.states())
+        values = _coordinates(self._densities()) @ _coordinates(padded.matrices()).T
+        return values[self._places(self.left)]
+
+    def _template(self) -> QuantumCircuit:
+        return (overlap_template if self.method == "overlap" else basis_template)(self.feature_map)
+
+    def _places(self, ids: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._measured, ids)
+
+    def _densities(self) -> np.ndarray:
+        settings, dim = pauli_settings(self.num_qubits), 2**self.num_qubits
+        sweep = Sweep(
+            self._template(), self.angles[self._measured], settings, np.arange(self._count)
+        )
+        return densities(
+            self.runner._sweep(self.method, sweep, dim).reshape(-1, len(settings), dim)
+        )
+
+    def _overlaps(self) -> np.ndarray:
+        left, right, size = self.left, self.right, len(self.angles)
+        keys = np.minimum.outer(left, right) * size + np.maximum.outer(left, right)
+        pairs = np.union1d(keys, self._involved * (size + 1)) if self._rescale else np.unique(keys)
+        sweep = Sweep(self._template(), self.angles, self.angles, pairs)
+        shares = self.runner._sweep(self.method, sweep, 1)[:, 0]
+        overlaps = shares[np.searchsorted(pairs, keys)]
+        if not self._rescale:
+            return overlaps
+        own = (shares[np.searchsorted(pairs, ids * (size + 1))] for ids in (left, right))
+        return correct_depolarizing(overlaps, *own, dim=2**self.num_qubits)
+
+
+def check_fit_cost(runner: Runner, num_rows: int, num_qubits: int) -> None:
+    """Refuse, before an encoder is trained, a Gram matrix that no encoder could bring in reach."""
+    rows, blank = np.arange(num_rows), QuantumCircuit(num_qubits)
+    blank.rx(Parameter("x"), 0)
+    experiment = Experiment(runner, blank, np.empty((num_rows, 0)), rows, rows)
+    if not experiment.gives_states:
+        experiment.check_size()
+    runner._check_budget(experiment.plan(), floor=True)
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return where each distinct row first occurs, and each given row's index among those."""
     _, firsts, ids = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     return firsts, ids.reshape(-1)
-
-
-def sample_fidelities(
-    runner: Runner,
-    feature_map: QuantumCircuit,
-    angles: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-) -> np.ndarray:
-    """Measure the fidelity of ``angles[left[i]]`` with ``angles[right[j]]``, for every ``i, j``.
-
-    Each unordered pair of indices is measured once, and pairs are streamed to the runner.
-    """
-    check_sampled_size(len(left), len(right))
-    keys = np.minimum.outer(left, right) * len(angles) + np.maximum.outer(left, right)
-    pairs, places = np.unique(keys, return_inverse=True)
-    rows = (angles[list(divmod(pair, len(angles)))].reshape(-1) for pair in pairs)
-    shares = runner.sweep(overlap_template(feature_map), rows, total=len(pairs))
-    return np.fromiter((share[0] for share in shares), float, len(pairs))[places]
-
-
-def sample_gram(runner: Runner, feature_map: QuantumCircuit, angles: np.ndarray) -> np.ndarray:
-    """Measure the Gram matrix of the rows of ``angles``, and make it positive semidefinite."""
-    firsts, ids = distinct_rows(angles)
-    return nearest_psd(sample_fidelities(runner, feature_map, angles[firsts], ids, ids))
-
-
-def sample_decisions(
-    runner: Runner,
-    feature_map: QuantumCircuit,
-    angles: np.ndarray,
-    support: np.ndarray,
-    observables: ProjectorSums,
-) -> np.ndarray:
-    """Estimate ``observables``, whose states have the angles ``support``, in the fewest circuits.
-
-    Returns:
-        ``(len(angles), count)``. Equal rows are measured once.
-    """
-    both = np.concatenate([angles, support])
-    firsts, ids = distinct_rows(both)
-    distinct, right = both[firsts], ids[len(angles) :]
-    left, places = np.unique(ids[: len(angles)], return_inverse=True)
-    num_qubits, count = feature_map.num_qubits, observables.weights.shape[0]
-    small = num_qubits <= MAX_PAULI_QUBITS and count * 4**num_qubits <= 2**27
-    if small and 3**num_qubits < len(np.unique(right)):
-        matrices = replace(
-            observables, states=pad_states(observables.states, num_qubits)
-        ).matrices()
-        return sample_expectations(runner, feature_map, distinct[left], matrices)[places]
-    overlaps = sample_fidelities(runner, feature_map, distinct, right, left)
-    return (observables.weights @ overlaps).T[places]
-
-
-def sample_expectations(
-    runner: Runner, feature_map: QuantumCircuit, angles: np.ndarray, matrices: np.ndarray
-) -> np.ndarray:
-    """Estimate ``Tr(Mₖ ρ)``, without bias, for each row of ``angles`` and each Hermitian matrix.
-
-    Each state is measured in all ``3**num_qubits`` Pauli settings, however many matrices there are.
-    """
-    num_qubits = feature_map.num_qubits
-    # Qubit 0 changes fastest, as it does among the outcomes.
-    settings = np.array([np.concatenate(axes[::-1]) for axes in product(_AXES, repeat=num_qubits)])
-    rows = (np.concatenate([row, setting]) for row in angles for setting in settings)
-    stream = runner.sweep(basis_template(feature_map), rows, total=len(angles) * len(settings))
-    result = np.empty((len(angles), len(matrices)))
-    for block in row_blocks(len(angles), 6**num_qubits):
-        count = block.stop - block.start
-        shares = np.array(list(islice(stream, count * len(settings))))
-        densities = _densities(shares.reshape(count, len(settings), -1)).reshape(count, -1)
-        result[block] = (densities @ matrices.reshape(len(matrices), -1).conj().T).real
-    return result
 
 
 def nearest_psd(matrix: np.ndarray) -> np.ndarray:
@@ -113,12 +152,6 @@ def nearest_psd(matrix: np.ndarray) -> np.ndarray:
     return root @ root.T
 
 
-def _densities(shares: np.ndarray) -> np.ndarray:
-    """Turn ``(n, 3**q, 2**q)`` shares into ``(n, 2**q, 2**q)`` matrices, top qubit first."""
-    tensor = shares[..., None, None]
-    while tensor.shape[1] > 1:
-        count, settings, outcomes, dim, _ = tensor.shape
-        split = tensor.reshape(count, 3, settings // 3, 2, outcomes // 2, dim, dim)
-        tensor = np.einsum("nasbojk,ablm->nsojlkm", split, _DUALS, optimize=True)
-        tensor = tensor.reshape(count, settings // 3, outcomes // 2, 2 * dim, 2 * dim)
-    return tensor[:, 0, 0]
+def _coordinates(hermitian: np.ndarray) -> np.ndarray:
+    """Return real rows whose dot products are the traces of the matrices' products."""
+    return (hermitian.real + hermitian.imag).reshape(len(hermitian), -1)

@@ -66,7 +66,7 @@ def solve_states(
     threads = min(cores, len(pairs), _MAX_THREADS)
     with blas.limit(limits=cores // threads):
         intercepts = Parallel(threads, require="sharedmem")(delayed(solve)(*pair) for pair in pairs)
-    used = coefficients.any(axis=0)
+    used = np.count_nonzero(coefficients, axis=0) > 0
     support = np.concatenate([rows[used[rows]] for rows in members])
     n_support = np.bincount(labels[support], minlength=len(members))
     return Solution(support, n_support, coefficients[:, support], np.array(intercepts))

@@ -65,7 +65,7 @@ def solve_pair(
         failing = violation > tol / 2
         active = (alpha > 0) | failing
         active[kept] = True
-        num_free = np.count_nonzero((alpha > 0) & (alpha < bounds))
+        num_free = int(np.count_nonzero((alpha > 0) & (alpha < bounds)))
         work = _choose(excess, violation, active, signs, num_free, limit)
         active[work] = False
         groups = _group(np.flatnonzero(active), alpha, bounds, signs, failing)

@@ -1,31 +1,51 @@
 """The one thing that runs circuits."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any
+import math
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
-from tqdm import tqdm
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
 
-from .._checks import check_choice, check_int, row_blocks
+from .._checks import check_choice, check_int, check_memory, check_number
+from .compiling import Compiled, compile_circuit
+from .devices import Device
+from .emulation import can_emulate, emulate
+from .jobs import is_paid, run_jobs
+from .journal import open_journal
+from .mitigation import correct_readout
+from .plans import MAX_EXECUTIONS, Costs, Plan
+from .services import AerService, Service
+from .work import Pub, Sweep, content_key, read_circuit, with_registers
 
-MAX_SHOTS = 10_000_000
-
-# A job's bound angles and counts are all in memory at once; this bounds their number.
-_JOB_ENTRIES = 2**20
+DEFAULT_JOURNAL = "~/.qc_cstar_qiskit/journal"
 
 
 class Runner:
-    """Where circuits run, and with how many shots.
-
-    A runner is a picklable description that connects on first use.
+    """Where circuits run, and how. It is a picklable description that connects on first use.
 
     Args:
-        backend: ``"aer"``, Qiskit's noiseless simulator.
+        backend: ``"aer"`` (noiseless), a fake device's name such as ``"fake_boston"``, a real
+            device's name such as ``"ibm_boston"`` (through your saved account), or a ``BackendV2``.
         shots: Shots per circuit, up to 10,000,000.
-        seed: Makes a sequence of calls repeatable. Every circuit of every call still gets shot
-            noise of its own, so build a new runner to start the sequence again.
+        seed: On a simulator, makes a sequence of calls repeatable. Every circuit of every call
+            still gets shot noise of its own, so build a new runner to start the sequence again.
+        journal: A folder in which jobs and results are recorded, so that the same call again pays
+            for nothing twice. ``"auto"`` is ``~/.qc_cstar_qiskit/journal`` on a real device and
+            none on a simulator; ``None`` is none.
+        max_seconds: On a real device, a call that would take more device time is refused.
+        min_fidelity: A circuit whose expected fidelity is lower is refused. Pass 0 to insist.
+        method: How kernels are measured: ``"overlap"``, ``"pauli"``, or ``"auto"`` for whichever
+            takes fewer circuits.
+        mitigate: Whether kernels and decision values are corrected for noise. Counts never are.
+        twirling: Whether to twirl gates and measurements. It rounds shots up.
+        dynamical_decoupling: Whether to fill idle time with decoupling pulses.
+        emulate: On a simulator, draw kernels' counts from the distribution that running every
+            circuit has, without running each. Far quicker on whole data sets.
 
     Example:
         >>> from qc_cstar_qiskit import state_circuit
@@ -33,89 +53,214 @@ class Runner:
         [{'01': 100}]
     """
 
-    def __init__(self, backend: str = "aer", *, shots: int = 1024, seed: int | None = None) -> None:
-        check_choice("backend", backend, ("aer",))
-        self.backend = backend
-        self.shots = check_int("shots", shots, high=MAX_SHOTS)
+    def __init__(
+        self,
+        backend: str | BackendV2 = "aer",
+        *,
+        shots: int = 1024,
+        seed: int | None = None,
+        journal: str | os.PathLike[str] | None = "auto",
+        max_seconds: float = 120.0,
+        min_fidelity: float = 0.05,
+        method: str = "auto",
+        mitigate: bool = True,
+        twirling: bool = False,
+        dynamical_decoupling: bool = False,
+        emulate: bool = False,
+    ) -> None:
+        named = isinstance(backend, str) and (backend == "aer" or backend[:4] in ("fake", "ibm_"))
+        if not named and not isinstance(backend, BackendV2):
+            # The value is not repeated, in case it is a token.
+            raise ValueError(
+                "backend must be 'aer', a name like 'fake_boston' or 'ibm_boston', or a BackendV2."
+            )
+        if not isinstance(journal, str | os.PathLike | None):
+            raise ValueError(f"journal must be a folder, 'auto' or None; got {journal!r}.")
+        check_choice("method", method, ("auto", "overlap", "pauli"))
+        switches = {"mitigate": mitigate, "twirling": twirling, "emulate": emulate}
+        for name, value in {**switches, "dynamical_decoupling": dynamical_decoupling}.items():
+            check_choice(name, value, (True, False))
+        self.backend, self.journal, self.method = backend, journal, method
+        self.shots = check_int("shots", shots, high=MAX_EXECUTIONS)
         self.seed = None if seed is None else check_int("seed", seed, low=0)
-        self._num_streams = 0
-        self._connection: tuple[Any, Any] | None = None
+        self.max_seconds = check_number("max_seconds", max_seconds, 0, math.inf)
+        self.min_fidelity = check_number("min_fidelity", min_fidelity, 0, 1)
+        self.mitigate, self.emulate = mitigate, emulate
+        self.twirling, self.dynamical_decoupling = twirling, dynamical_decoupling
+        self._num_calls = 0
+        self._instance: str | None = None
+        self._connection: tuple[Any, Device] | None = None
 
     def __repr__(self) -> str:
-        return f"Runner({self.backend!r}, shots={self.shots}, seed={self.seed})"
+        name = getattr(self.backend, "name", self.backend)
+        return f"Runner({name!r}, shots={self.shots}, seed={self.seed})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_connection": None}
+        state = {**vars(self), "_connection": None}
+        if not isinstance(self.backend, str) and self.device.kind == "ibm":
+            # The backend holds the account's token, so only its name is stored.
+            state.update(backend=self.backend.name, _instance=self.backend._instance)
+        return state
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
+
+    @property
+    def device(self) -> Device:
+        """The connected backend."""
+        if self._connection is None or self._connection[0] is not self.backend:
+            self._connection = self.backend, Device(self.backend, self._instance)
+        return self._connection[1]
 
     def sample(self, circuits: QuantumCircuit | Iterable[QuantumCircuit]) -> list[dict[str, int]]:
-        """Run circuits and return one dictionary of counts for each.
+        """Run circuits and return one dictionary of raw counts for each.
 
         Qubit 0 is the rightmost character of a key. A circuit with no classical bits has all its
-        qubits measured at the end.
+        qubits measured at the end. One that was transpiled for this device keeps its qubits.
 
         Raises:
             TypeError: If an item is not a ``QuantumCircuit``.
-            ValueError: If a circuit has free parameters, or has classical bits but measures none.
-            RuntimeError: If the backend reports a failure.
+            ValueError: If a circuit cannot run, is too deep, or the call is over the budget.
+            RuntimeError: If a job fails.
         """
-        batch = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
-        batch = [_measured(index, circuit) for index, circuit in enumerate(batch)]
-        widest = max((len(c) + min(self.shots, 2**c.num_clbits) for c in batch), default=1)
+        given, plain, compiled = self._read(circuits)
         counts: list[dict[str, int]] = []
-        for rows in row_blocks(len(batch), widest, entries=_JOB_ENTRIES):
-            compiled = [self._compile(circuit) for circuit in batch[rows]]
-            seed = int(self._next_generator().integers(2**62))
-            result = self._run(compiled, shots=self.shots, seed_simulator=seed)
-            counts += [dict(result.get_counts(index)) for index in range(len(result.results))]
-        return counts
+        self._execute(
+            self._costs().plan("circuits", compiled),
+            compiled,
+            partial(content_key, circuits=plain),
+            lambda runs: [Pub(circuit) for circuit in compiled[runs]],
+            None,
+            lambda runs, results, readout: counts.extend(results),
+        )
+        return list(map(with_registers, counts, given))
 
-    def sweep(
-        self, template: QuantumCircuit, rows: Iterable[np.ndarray], *, total: int | None = None
-    ) -> Iterator[np.ndarray]:
-        """Run an unmeasured ``template`` once per row of angles, and measure every qubit.
+    def plan(self, circuits: QuantumCircuit | Iterable[QuantumCircuit]) -> Plan:
+        """Return what ``sample(circuits)`` would cost, without running anything."""
+        return self._costs().plan("circuits", self._read(circuits)[2])
 
-        The template is compiled once, and rows are read one job at a time, so they may come from
-        a generator of any length. On a terminal, a long sweep shows its progress toward ``total``.
+    def _plan_sweep(self, method: str, template: QuantumCircuit, count: int) -> Plan:
+        return self._costs().plan(method, [compile_circuit(template, self.device)], count)
 
-        Yields:
-            For each row, the share of shots that gave each of the ``2**num_qubits`` outcomes.
-        """
-        # Aer spends most of a small circuit's time turning shots into text. Drawing them here
-        # from the probabilities that it computes gives the same distribution.
-        compiled = self._compile(template)
-        compiled.save_probabilities()
-        rows = iter(tqdm(rows, "Sampling", total, leave=False, disable=None, delay=2))
-        job_size = max(1, _JOB_ENTRIES // (4 * len(template) + 2**template.num_qubits))
-        while job := list(islice(rows, job_size)):
-            binds = dict(zip(template.parameters, np.transpose(job).tolist(), strict=True))
-            results = self._run([compiled], shots=1, parameter_binds=[binds]).results
-            chances = np.array([experiment.data.probabilities for experiment in results])
-            chances /= chances.sum(axis=1, keepdims=True)
-            yield from self._next_generator().multinomial(self.shots, chances) / self.shots
+    def _sweep(self, method: str, sweep: Sweep, num_outcomes: int) -> np.ndarray:
+        """Return each run's shares of its first ``num_outcomes`` outcomes, after any correction."""
+        costs, count = self._costs(), len(sweep.pairs)
+        compiled = compile_circuit(sweep.template, self.device)
+        plan = costs.plan(method, [compiled], count)
+        check_memory(
+            8 * count * num_outcomes, f"The counts of {count:,} circuits", "Pass fewer rows."
+        )
+        shares = np.empty((count, num_outcomes))
+        read = [compiled.qubits[qubit] for _, qubit in sorted(compiled.measured.items())]
+        readout = self.device.readout(read)
+        if self.twirling:
+            readout = (readout + readout[:, ::-1, ::-1]) / 2
 
-    def _next_generator(self) -> np.random.Generator:
-        """Return a stream that is independent of every other that this runner has made."""
-        self._num_streams += 1
-        sequence = np.random.SeedSequence(self.seed, spawn_key=(self._num_streams,))
-        return np.random.default_rng(sequence)
+        def receive(runs: Any, results: list[Any], readout: Any) -> None:
+            block = np.asarray(results[0], dtype=float)
+            block /= block.sum(axis=1, keepdims=True)
+            if self.mitigate and self.device.noisy:
+                block = correct_readout(block, np.asarray(readout))
+            shares[runs] = block[:, :num_outcomes]
 
-    def _connect(self) -> tuple[Any, Any]:
-        if self._connection is None:
-            from qiskit_aer import AerSimulator
+        if self.emulate and can_emulate(compiled):
+            self._check_depth(plan)
+            generator = self._next_seeds()(0)
+            for runs, counts in emulate(sweep, compiled, self.device, self.shots, generator):
+                receive(runs, [counts], readout)
+            return shares
 
-            # Fusing gates costs more than it saves on circuits that each run once.
-            simulator = AerSimulator(max_parallel_experiments=0, fusion_enable=False)
-            self._connection = simulator, simulator.target
-        return self._connection
+        def key(settings: Any) -> str:
+            return content_key(settings, [sweep.template], sweep.states, sweep.probes, sweep.pairs)
 
-    def _compile(self, circuit: QuantumCircuit) -> QuantumCircuit:
-        return transpile(circuit, target=self._connect()[1], optimization_level=0)
+        self._execute(
+            plan, [compiled], key, lambda runs: [sweep.pub(compiled, runs)], readout, receive
+        )
+        return shares
 
-    def _run(self, circuits: list[QuantumCircuit], **options: Any) -> Any:
-        result = self._connect()[0].run(circuits, **options).result()
-        if not result.success:
-            raise RuntimeError(f"The job on {self.backend!r} failed: {result.status}")
-        return result
+    def _execute(
+        self,
+        plan: Plan,
+        compiled: list[Compiled],
+        key: Callable[[Any], str],
+        pubs: Callable[[slice], list[Pub]],
+        readout: np.ndarray | None,
+        receive: Callable[[slice, list[Any], Any], None],
+    ) -> None:
+        """Cut a call into jobs and run those that the journal lacks, on any kind of backend."""
+        costs, device, path = self._costs(), self.device, None
+        folder = (
+            (DEFAULT_JOURNAL if device.real else None) if self.journal == "auto" else self.journal
+        )
+        if folder is not None:
+            switches = bool(self.twirling), bool(self.dynamical_decoupling)
+            name = key((device.identity, self.shots, self.seed, *switches))
+            path = Path(folder).expanduser() / f"{name}.jsonl"
+        with open_journal(path, costs.circuits_per_job(compiled)) as journal:
+            count, size = plan.num_circuits, journal.job_size
+            jobs = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+            unpaid = [runs for job, runs in enumerate(jobs) if not is_paid(journal, job)]
+            if unpaid:
+                self._check_depth(plan)
+                self._check_budget(plan, sum(runs.stop - runs.start for runs in unpaid) / count)
+            run_jobs(
+                _service_class(device)(costs, self._next_seeds()),
+                journal,
+                len(jobs),
+                lambda job: pubs(jobs[job]),
+                readout,
+                lambda job, results, readout: receive(jobs[job], results, readout),
+            )
+
+    def _read(
+        self, circuits: Any
+    ) -> tuple[list[QuantumCircuit], list[QuantumCircuit], list[Compiled]]:
+        given = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
+        plain, device = [read_circuit(*item) for item in enumerate(given)], self.device
+        placed = [c.layout is not None and c.num_qubits == device.target.num_qubits for c in given]
+        compiled = [
+            compile_circuit(c, device, placed=p) for c, p in zip(plain, placed, strict=True)
+        ]
+        return given, plain, compiled
+
+    def _costs(self) -> Costs:
+        device, shaped = self.device, self.twirling or self.dynamical_decoupling
+        if shaped and (self.emulate or device.kind not in ("fake", "ibm")):
+            raise ValueError(
+                "twirling and dynamical_decoupling need an IBM device, real or fake, and "
+                "emulate=False. Turn them off."
+            )
+        if self.emulate and device.kind in ("ibm", "other"):
+            raise ValueError(f"emulate=True needs Aer or a fake device; got {device.name}.")
+        return Costs(device, self.shots, bool(self.twirling), bool(self.dynamical_decoupling))
+
+    def _check_depth(self, plan: Plan) -> None:
+        if plan.expected_fidelity < self.min_fidelity:
+            raise ValueError(
+                f"The device would return mostly noise: {plan}, below min_fidelity="
+                f"{self.min_fidelity}. Use fewer qubits or layers, or CStarEncoder(ansatz='line'); "
+                "or pass min_fidelity=0 to run it anyway."
+            )
+
+    def _check_budget(self, plan: Plan, unpaid_share: float = 1.0, *, floor: bool = False) -> None:
+        """Refuse work over the budget. A ``floor`` plan leaves out the encoder's gates."""
+        seconds = plan.estimated_seconds * unpaid_share
+        if self.device.real and seconds > self.max_seconds:
+            cost = f"before the encoder's own gates, {plan}" if floor else plan
+            raise ValueError(
+                f"This call is over the budget of max_seconds={self.max_seconds:g}, so nothing "
+                f"was submitted: {cost}. To run it, give Runner "
+                f"max_seconds={1.1 * seconds + 1:.0f}."
+            )
+
+    def _next_seeds(self) -> Callable[[int], np.random.Generator]:
+        """Return a stream for each job of a new call, independent of every other."""
+        self._num_calls += 1
+        sequence = partial(np.random.SeedSequence, self.seed)
+        call = self._num_calls
+        return lambda job: np.random.default_rng(sequence(spawn_key=(call, job)))
 
 
 def check_runner(runner: Any) -> None:
@@ -124,20 +269,9 @@ def check_runner(runner: Any) -> None:
         raise TypeError(f'runner must be a Runner, such as Runner("aer"), or None; got {runner!r}.')
 
 
-def _measured(index: int, circuit: Any) -> QuantumCircuit:
-    if not isinstance(circuit, QuantumCircuit):
-        raise TypeError(
-            f"circuits[{index}] must be a QuantumCircuit; got {type(circuit).__name__}."
-        )
-    if circuit.num_parameters:
-        raise ValueError(
-            f"circuits[{index}] has {circuit.num_parameters} free parameters. "
-            "Bind them with assign_parameters."
-        )
-    if not circuit.num_clbits:
-        return circuit.measure_all(inplace=False)
-    if not any(instruction.clbits for instruction in circuit.data):
-        raise ValueError(
-            f"circuits[{index}] has classical bits but measures nothing. Add measurements."
-        )
-    return circuit
+def _service_class(device: Device) -> type[Service]:
+    if device.kind in ("aer", "other"):
+        return AerService if device.kind == "aer" else Service
+    from .ibm import CloudService, LocalService  # The IBM client is slow to import.
+
+    return CloudService if device.kind == "ibm" else LocalService

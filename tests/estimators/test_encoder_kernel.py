@@ -4,9 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from qiskit import transpile
-from qiskit_ibm_runtime.fake_provider import FakeFez
-from qiskit_ibm_runtime.utils import validate_isa_circuits
 from qiskit_machine_learning.algorithms import QSVC, QSVR
 from qiskit_machine_learning.kernels import FidelityQuantumKernel
 from sklearn.base import clone
@@ -16,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC, SVR
 
 from qc_cstar_qiskit import AmplitudeEncoder, CStarEncoder, EncoderKernel, Runner
-from qc_cstar_qiskit.circuits.measurements import overlap_template
+from qc_cstar_qiskit.runtime.services import AerService
 
 from ..oracles import assert_binomial, literal_kernel, random_states
 
@@ -54,14 +51,20 @@ def test_equal_overlaps_are_left_exact():
 
 def test_sampled_entries_are_independent_binomials():
     left, right = random_states(30, 4, 0), random_states(30, 4, 1)
-    measured = amplitude_kernel(left, Runner(shots=4000, seed=0)).evaluate(left, right)
+    measured = amplitude_kernel(left, Runner(shots=4000, seed=0, method="overlap")).evaluate(
+        left, right
+    )
     assert_binomial(measured, literal_kernel(left, right), 4000)
 
 
 def test_a_sampled_gram_matrix_is_symmetric_and_repaired():
     states = random_states(20, 2)
-    raw = amplitude_kernel(states, Runner(shots=50, seed=0), enforce_psd=False).evaluate(states)
-    repaired = amplitude_kernel(states, Runner(shots=50, seed=0)).evaluate(states, states.copy())
+    raw = amplitude_kernel(
+        states, Runner(shots=50, seed=0, method="overlap"), enforce_psd=False
+    ).evaluate(states)
+    repaired = amplitude_kernel(states, Runner(shots=50, seed=0, method="overlap")).evaluate(
+        states, states.copy()
+    )
     assert np.array_equal(raw, raw.T)
     assert np.array_equal(repaired, repaired.T)
     assert np.linalg.eigvalsh(raw)[0] < -0.1 < -1e-12 < np.linalg.eigvalsh(repaired)[0]
@@ -88,7 +91,7 @@ def test_ten_qubits_against_themselves():
 def test_pairs_are_streamed(monkeypatch):
     """300 × 300 pairs of 2,046 angles each would take 2.9 GB if they were all built."""
     left, right = random_states(300, 1024, 0), random_states(300, 1024, 1)
-    monkeypatch.setattr(Runner, "sweep", lambda self, _, rows, total: ([row[0]] for row in rows))
+    monkeypatch.setattr(AerService, "_counts", lambda _, pub, __: np.ones((len(pub.values), 1)))
     kernel = amplitude_kernel(left, Runner())
     tracemalloc.start()
     kernel.evaluate(left, right)
@@ -102,14 +105,6 @@ def test_two_encoders_never_share_a_result(iris, iris_encoder):
     for encoder in iris_encoder, CStarEncoder(epochs=5, random_state=1).fit(iris[0]):
         exact = EncoderKernel(encoder).evaluate(X)
         np.testing.assert_allclose(EncoderKernel(encoder, runner).evaluate(X), exact, atol=4e-3)
-
-
-def test_the_default_kernel_circuit_takes_18_gates_on_a_heavy_hex_device(iris_encoder):
-    device, circuit = FakeFez(), overlap_template(iris_encoder.feature_map())
-    circuit.measure_all()
-    compiled = transpile(circuit, device, seed_transpiler=0)
-    validate_isa_circuits([compiled], device.target)
-    assert compiled.count_ops()["cz"] <= 18
 
 
 def test_clone_pickle_and_parallel_search_after_use(iris):

@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qiskit.circuit.library import StatePreparation, UnitaryGate
+from qiskit.circuit.library import StatePreparation, UnitaryGate, real_amplitudes
 from qiskit.quantum_info import Statevector
 from qiskit_machine_learning.kernels import FidelityQuantumKernel
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from qc_cstar_qiskit import AmplitudeEncoder, CStarEncoder, EncoderKernel
+from qc_cstar_qiskit import AmplitudeEncoder, CircuitEncoder, CStarEncoder, EncoderKernel
 
 from ..oracles import assert_prepares, infidelity, literal_kernel, lowered, random_states
 
 ENCODERS = {
     "amplitude": AmplitudeEncoder(),
+    "circuit": CircuitEncoder(real_amplitudes(5, reps=4)),
     "line": CStarEncoder(epochs=3),
     "line cz": CStarEncoder(3, entangler="cz", num_layers=3, epochs=3),
     "line product": CStarEncoder(2, entangler=None, objective="reconstruct", epochs=3),

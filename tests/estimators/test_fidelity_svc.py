@@ -152,7 +152,11 @@ def test_fit_and_score_wholly_from_shots(iris, circuits_run):
         ({}, {"runner": "aer"}, TypeError, "runner must be"),
         (
             {},
-            {"X": np.ones((10**6, 1)), "y": np.arange(10**6) % 2, "runner": Runner()},
+            {
+                "X": np.arange(1e6)[:, None],
+                "y": np.arange(10**6) % 2,
+                "runner": Runner(method="overlap"),
+            },
             ValueError,
             "GiB",
         ),

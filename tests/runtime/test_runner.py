@@ -1,4 +1,3 @@
-import operator
 import pickle
 
 import numpy as np
@@ -37,19 +36,21 @@ def test_seeds_repeat_while_circuits_and_jobs_are_independent():
     assert Runner().sample([COIN] * 20) != Runner().sample([COIN] * 20)
 
 
-def test_sweep_follows_the_closed_form_and_reads_one_job_at_a_time(monkeypatch):
-    monkeypatch.setattr("qc_cstar_qiskit.runtime.runner._JOB_ENTRIES", 800)
-    template = QuantumCircuit(2)
-    template.ry(Parameter("theta"), 1)
-    angles = np.tile(np.linspace(1, 2, 100), 10)
-    rows = iter(list(angles[:, None]))
-    stream = Runner(seed=0).sweep(template, rows)
-    shares = [next(stream)]
-    assert operator.length_hint(rows) == 900
-    shares = np.array([*shares, *stream])
-    assert not shares[:, [1, 3]].any()
-    assert_binomial(shares[:, 2], np.sin(angles / 2) ** 2, 1024)
-    assert not np.array_equal(shares[:100], shares[100:200])
+def test_registers_are_spaced_as_in_qiskit():
+    circuit = state_circuit(np.eye(8)[1])
+    circuit.add_register(ClassicalRegister(1), ClassicalRegister(2))
+    circuit.measure([0, 1, 2], [0, 1, 2])
+    assert Runner(shots=5).sample(circuit) == [{"00 1": 5}]
+
+
+def test_a_dynamic_circuit():
+    circuit = QuantumCircuit(2, 2)
+    circuit.h(0)
+    circuit.measure(0, 0)
+    with circuit.if_test((circuit.clbits[0], 1)):
+        circuit.x(1)
+    circuit.measure(1, 1)
+    assert Runner(seed=0).sample(circuit)[0].keys() == {"00", "11"}
 
 
 def test_a_used_runner_pickles_and_carries_on():

@@ -1,0 +1,126 @@
+"""A circuit compiled for a device, and what one run of it costs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+
+from .devices import Device
+from .placement import cut_target, error_of
+
+# Control-system instructions per gate, for IBM's limit on each qubit's total in a job. The
+# figures are generous: gates not listed count as two-qubit gates, and each circuit starts with 50.
+_INSTRUCTIONS = {"barrier": 0, "rz": 1, "delay": 1, "sx": 2, "x": 2, "measure": 10, "reset": 20}
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A circuit in a device's own gates.
+
+    Attributes:
+        circuit: On ``qubits`` alone, renumbered from 0.
+        runnable: As the backend takes it.
+        qubits: The device's qubits.
+        measured: For each classical bit, the qubit of ``circuit`` last measured into it.
+        two_qubit_gates: Their number.
+        fidelity: The chance that no gate or measurement fails, from the reported errors.
+        seconds: The duration of one shot.
+        instructions: Control-system instructions on the busiest qubit.
+    """
+
+    circuit: QuantumCircuit
+    runnable: QuantumCircuit
+    qubits: tuple[int, ...]
+    measured: dict[int, int]
+    two_qubit_gates: int
+    fidelity: float
+    seconds: float
+    instructions: int
+
+
+def compile_circuit(circuit: QuantumCircuit, device: Device, *, placed: bool = False) -> Compiled:
+    """Transpile a measured circuit onto good qubits, and check it against the instruction set.
+
+    A ``placed`` circuit was transpiled for this device already, and keeps its qubits and gates.
+
+    Raises:
+        ValueError: If the device is too small, or a placed circuit is not in its instruction set.
+    """
+    if device.kind == "aer":
+        qubits = device.place(circuit.num_qubits)
+        small = runnable = transpile(circuit, target=device.target, optimization_level=0)
+    else:
+        if placed:
+            runnable, (small, qubits) = circuit, _without_idle_qubits(circuit)
+        else:
+            small, qubits = _transpile(circuit, device)
+            runnable = QuantumCircuit(max(device.target.num_qubits or 0, len(qubits)))
+            runnable.add_bits(small.clbits)
+            for register in small.cregs:
+                runnable.add_register(register)
+            runnable.compose(small, qubits, small.clbits, inplace=True)
+        # The IBM client does not check this, and a fake device runs wrong gates without noise.
+        from qiskit_ibm_runtime.utils import validate_isa_circuits
+
+        if device.target.num_qubits:  # The check cannot take a simulator of unlimited width.
+            validate_isa_circuits([runnable], device.target)
+    return _describe(small, small if device.kind == "fake" else runnable, qubits, device)
+
+
+def _transpile(circuit: QuantumCircuit, device: Device) -> tuple[QuantumCircuit, tuple[int, ...]]:
+    qubits, target = device.place(circuit.num_qubits), device.target
+    if target.build_coupling_map() is not None:
+        target = cut_target(target, qubits)
+    level = 2 if device.noisy else 0
+    result = transpile(circuit, target=target, optimization_level=level, seed_transpiler=0)
+    result.global_phase = 0
+    if result.num_qubits > len(qubits):
+        return _without_idle_qubits(result)
+    return result, qubits
+
+
+def _without_idle_qubits(circuit: QuantumCircuit) -> tuple[QuantumCircuit, tuple[int, ...]]:
+    busy = {
+        q for gate in circuit.data if gate.name not in ("barrier", "delay") for q in gate.qubits
+    }
+    kept = [qubit for qubit in circuit.qubits if qubit in busy]
+    small = QuantumCircuit(kept, circuit.clbits, *circuit.cregs)
+    for gate in circuit.data:
+        used = [qubit for qubit in gate.qubits if qubit in busy]
+        if used and gate.name == "barrier":
+            small.barrier(used, label=gate.label)
+        elif used:
+            small.append(gate)
+    return small, tuple(circuit.find_bit(qubit).index for qubit in kept)
+
+
+def _describe(
+    circuit: QuantumCircuit, runnable: QuantumCircuit, qubits: tuple[int, ...], device: Device
+) -> Compiled:
+    indices = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    clocks, instructions = [0.0] * len(indices), np.full(len(indices), 50)
+    measured, survival = {}, []
+    for gate in circuit.data:
+        places = [indices[qubit] for qubit in gate.qubits]
+        if gate.name == "measure":
+            measured[circuit.find_bit(gate.clbits[0]).index] = places[0]
+        if device.kind == "aer" or not places:
+            continue
+        group = tuple(qubits[place] for place in places)
+        survival.append(1 - error_of(device.target, gate.name, group))
+        duration = getattr(device.target.get(gate.name, {}).get(group), "duration", None) or 0.0
+        end = max(clocks[place] for place in places) + duration
+        for place in places:
+            clocks[place] = end
+            instructions[place] += _INSTRUCTIONS.get(gate.name, 5)
+    return Compiled(
+        circuit=circuit,
+        runnable=runnable,
+        qubits=qubits,
+        measured=measured,
+        two_qubit_gates=circuit.num_nonlocal_gates(),
+        fidelity=math.prod(survival, start=1.0),
+        seconds=max(clocks),
+        instructions=int(instructions.max()),
+    )

@@ -1,0 +1,41 @@
+"""Undoing a device's noise in what was measured."""
+
+import numpy as np
+
+
+def correct_readout(shares: np.ndarray, readout: np.ndarray) -> np.ndarray:
+    """Invert each bit's ``readout[bit][was, read]`` in ``(n, 2**bits)`` shares of outcomes.
+
+    The result is unbiased, so an entry may fall a little below 0.
+    """
+    tensor = shares
+    # Each product corrects the top bit and moves it to the bottom; all of them restore the order.
+    for inverse in np.linalg.pinv(readout)[::-1]:
+        columns = tensor.reshape(len(shares), 2, -1).mT
+        tensor = columns.reshape(-1, 2) @ inverse
+    return tensor.reshape(shares.shape)
+
+
+def correct_depolarizing(
+    overlaps: np.ndarray, left: np.ndarray, right: np.ndarray, *, dim: int
+) -> np.ndarray:
+    """Rescale overlaps by the measured self-overlaps of their ``left`` and ``right`` states.
+
+    If a share ``1 − λᵢ`` of state ``i`` turns into noise, an overlap ``K`` is measured as
+    ``1/dim + λᵢ λⱼ (K − 1/dim)``, and a self-overlap gives ``λᵢ²``.
+
+    Raises:
+        RuntimeError: If a self-overlap is no higher than noise alone would give.
+    """
+    if (worst := min(left.min(), right.min())) <= 1 / dim:
+        raise RuntimeError(
+            f"A state's overlap with itself was measured as {worst:.3g}, which is noise. Use "
+            "shorter circuits or more shots, or pass mitigate=False to see the raw values."
+        )
+    survival = np.sqrt(np.outer(left - 1 / dim, right - 1 / dim)) / (1 - 1 / dim)
+    return 1 / dim + (overlaps - 1 / dim) / survival
+
+
+def nearest_pure_states(densities: np.ndarray) -> np.ndarray:
+    """Return each measured density matrix's top eigenvector, which depolarising does not move."""
+    return np.ascontiguousarray(np.linalg.eigh(densities).eigenvectors[..., -1])
