@@ -14,19 +14,23 @@ if TYPE_CHECKING:
     from .circuits.unitaries import unitary_circuit as unitary_circuit
     from .estimators.amplitude_encoder import AmplitudeEncoder as AmplitudeEncoder
     from .estimators.circuit_encoder import CircuitEncoder as CircuitEncoder
+    from .estimators.cstar_classifier import CStarClassifier as CStarClassifier
     from .estimators.cstar_encoder import CStarEncoder as CStarEncoder
     from .estimators.encoder_kernel import EncoderKernel as EncoderKernel
     from .estimators.fidelity_svc import FidelitySVC as FidelitySVC
+    from .estimators.perceptron import QuantumPerceptron as QuantumPerceptron
     from .runtime.runner import Runner as Runner
     from .saving import load as load
     from .saving import save as save
 
 _HOMES = {
     "AmplitudeEncoder": "estimators.amplitude_encoder",
+    "CStarClassifier": "estimators.cstar_classifier",
     "CStarEncoder": "estimators.cstar_encoder",
     "CircuitEncoder": "estimators.circuit_encoder",
     "EncoderKernel": "estimators.encoder_kernel",
     "FidelitySVC": "estimators.fidelity_svc",
+    "QuantumPerceptron": "estimators.perceptron",
     "Runner": "runtime.runner",
     "load": "saving",
     "save": "saving",

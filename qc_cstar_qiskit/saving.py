@@ -14,15 +14,25 @@ from ._checks import untensor
 from .circuits.expressions import circuit_from_data, circuit_to_data
 from .estimators.amplitude_encoder import AmplitudeEncoder
 from .estimators.circuit_encoder import CircuitEncoder
+from .estimators.cstar_classifier import CStarClassifier
 from .estimators.cstar_encoder import CStarEncoder
 from .estimators.fidelity_svc import FidelitySVC
+from .estimators.perceptron import QuantumPerceptron
 
 FORMAT = "qc-cstar-qiskit model"
 FORMAT_VERSION = 1
 
 # The only classes that a file can ask for.
 _ESTIMATORS = {
-    cls.__name__: cls for cls in (AmplitudeEncoder, CircuitEncoder, CStarEncoder, FidelitySVC)
+    cls.__name__: cls
+    for cls in (
+        AmplitudeEncoder,
+        CircuitEncoder,
+        CStarClassifier,
+        CStarEncoder,
+        FidelitySVC,
+        QuantumPerceptron,
+    )
 }
 
 
@@ -87,6 +97,8 @@ def _pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
             return value
         case list():
             return [_pack(item, f"{name}/{index}", arrays) for index, item in enumerate(value)]
+        case range():
+            return list(value)
         case tuple():
             return {"type": "tuple", "items": _pack(list(value), name, arrays)}
         case dict():
@@ -111,7 +123,7 @@ def _pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         case FrozenEstimator():
             return {"type": "frozen", "estimator": _pack(value.estimator, name, arrays)}
         case _ if type(value) in _ESTIMATORS.values():
-            learned = value._dump() if hasattr(value, "n_features_in_") else None
+            learned = value._dump() if any(name.endswith("_") for name in vars(value)) else None
             return {
                 "type": "estimator",
                 "class": type(value).__name__,

@@ -31,7 +31,7 @@ def iris_encoder(iris):
 def no_training(monkeypatch):
     """Fail the test if a fit gets as far as training."""
     monkeypatch.setattr(
-        "qc_cstar_qiskit.estimators.cstar_encoder.train",
+        "qc_cstar_qiskit.estimators.trained.train",
         lambda *args, **kwargs: pytest.fail("training started"),
     )
 

@@ -1,26 +1,21 @@
 """The learned encoder."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from qiskit import QuantumCircuit
 
-from .._checks import check_choice, check_int, check_positive, check_qubits, row_blocks
-from .._linalg import polar_factor
+from .._checks import check_choice, check_qubits
 from ..circuits.ansatz import dense_circuits, line_template
-from ..nn import DenseAnsatz, LineAnsatz, ReconstructObjective, StateEncoder, split_parameters
-from ..nn.architecture import Objective, build, to_inference
-from ..nn.training import seeded, train
+from ..nn import DenseAnsatz, LineAnsatz, ReconstructObjective, StateEncoder
 from . import recipe
 from .encoder import Encoder
-from .validation import read_seed, read_targets
+from .trained import Trained
+from .validation import read_targets
 
-MAX_LAYERS = 1000
 
-
-class CStarEncoder(Encoder):
+class CStarEncoder(Trained, Encoder):
     """Learns to turn samples into states: a classical front end, then layers of unitaries.
 
     Input is scaled for you. ``X`` of shape ``(n, h, w)`` or ``(n, c, h, w)``, or flat with
@@ -142,41 +137,16 @@ class CStarEncoder(Encoder):
             kind = self.target_type if class_weights is None else "classes"
             objective, targets = recipe.choose_target(read_targets(y, len(samples)), kind)
             data, weights = [samples, targets], class_weights
-        device = recipe.choose_device(self.device)
-        epochs = recipe.choose_epochs(len(samples)) if self.epochs == "auto" else int(self.epochs)
-        with seeded(read_seed(self.random_state), device), torch.inference_mode(False):
+        with self._seeded():
             self.architecture_ = self._choose_architecture(objective)
-            recipe.check_training_size(self.architecture_, min(self.batch_size, len(samples)))
-            self._build()
-            if self.standardize:
-                self.network_.standardize.fit(samples)
-            self.loss_history_ = train(
-                self._trained.to(device),
-                data,
-                epochs=epochs,
-                batch_size=self.batch_size,
-                learning_rate=self.learning_rate,
-                sample_weight=weights,
-                progress=self.progress,
-            )
-        isometries, _ = split_parameters(self.network_.ansatz)
-        to_inference(self._trained)
-        for pairs in isometries:
-            matrices = torch.view_as_complex(pairs)
-            matrices.copy_(torch.from_numpy(polar_factor(matrices.numpy())))
+            self._train(samples, data, sample_weight=weights)
 
     def _check_settings(self, *, labelled: bool) -> str:
         """Check what can be checked without data, and return the objective."""
         check_choice("objective", self.objective, ("auto", "supervised", "reconstruct"))
         check_choice("target_type", self.target_type, ("auto", "classes", "continuous"))
         check_choice("entangler", self.entangler, ("unitary", "cz", None))
-        check_choice("progress", self.progress, (None, True, False))
-        check_choice("standardize", self.standardize, (True, False))
-        check_int("num_layers", self.num_layers, high=MAX_LAYERS)
-        check_int("batch_size", self.batch_size, low=2)
-        check_positive("learning_rate", self.learning_rate)
-        if self.epochs != "auto":
-            check_int("epochs", self.epochs)
+        self._check_training_settings()
         if self.ansatz == "dense" and self.entangler != "unitary":
             raise ValueError(f"entangler={self.entangler!r} needs ansatz='line'; got 'dense'.")
         if self.objective == "supervised" and not labelled:
@@ -198,25 +168,6 @@ class CStarEncoder(Encoder):
             "ansatz": {"kind": self.ansatz, **ansatz, **blocks},
             "objective": objective,
         }
-
-    def _build(self) -> None:
-        module = self.front_end if isinstance(self.front_end, torch.nn.Module) else None
-        self._trained: Objective = build(self.architecture_, module)
-
-    def _apply(self, function: Callable[..., torch.Tensor], rows: np.ndarray) -> np.ndarray:
-        """Apply a part of the network to blocks of rows, and check that the result is finite."""
-        size = max(rows.shape[1], 2**self.num_qubits_)
-        with torch.inference_mode():
-            blocks = row_blocks(len(rows), size, entries=2**17)
-            tensors = (torch.from_numpy(rows[block].astype(np.float64)) for block in blocks)
-            result = np.concatenate([function(tensor).numpy() for tensor in tensors])
-        finite = np.isfinite(result.reshape(len(rows), -1)).all(axis=1)
-        if not finite.all():
-            raise ValueError(
-                f"X in row {np.argmin(finite)} is so far outside the training data that the "
-                "encoder overflows. Check its units, or drop that row."
-            )
-        return result
 
     def _encode(self, samples: np.ndarray) -> np.ndarray:
         """The line's code is its angles."""
@@ -246,15 +197,3 @@ class CStarEncoder(Encoder):
             return super()._circuits(samples, elementary)
         prepared = self._apply(lambda batch: ansatz.prepare(network.ansatz_inputs(batch)), samples)
         return dense_circuits(prepared, ansatz.unitaries().numpy(force=True))
-
-    def _dump(self) -> dict[str, Any]:
-        weights = self._trained.state_dict()
-        return {**super()._dump(), "weights": weights}
-
-    def _restore(self, learned: dict[str, Any]) -> None:
-        weights = {name: torch.from_numpy(array) for name, array in learned.pop("weights").items()}
-        super()._restore(learned)
-        with seeded(0):
-            self._build()
-        to_inference(self._trained)
-        self._trained.load_state_dict(weights)

@@ -15,10 +15,11 @@ from .._checks import check_memory, row_blocks
 from .._linalg import density_coordinates, pad_states
 from ..circuits.states import state_circuits
 from ..circuits.synthesis import num_preparation_angles, preparation_angles, preparation_template
-from .validation import read_samples, restored_on_error
+from .plumbing import Storable, restored_on_error
+from .validation import read_samples
 
 
-class Encoder(TransformerMixin, BaseEstimator, ABC):
+class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
     """Turns samples into quantum states, and into the circuits that prepare them.
 
     A subclass reduces each sample to a *code*, from which its state, its angles and its circuit
@@ -134,14 +135,6 @@ class Encoder(TransformerMixin, BaseEstimator, ABC):
     def _circuits(self, samples: np.ndarray, elementary: bool) -> list[QuantumCircuit]:
         states = pad_states(self._encode(samples), self.num_qubits_)
         return state_circuits(states, elementary=elementary)
-
-    def _dump(self) -> dict[str, Any]:
-        """Return what was learned, as plain data and arrays."""
-        return {name: value for name, value in vars(self).items() if name.endswith("_")}
-
-    def _restore(self, learned: dict[str, Any]) -> None:
-        """Take back what ``_dump`` gave."""
-        self.__dict__.update(learned)
 
 
 def unfrozen(encoder: Any) -> Encoder:

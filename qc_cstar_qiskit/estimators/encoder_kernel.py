@@ -77,8 +77,6 @@ class EncoderKernel(FidelityQuantumKernel):
     def plan(self, x_vec: Any, y_vec: Any = None, *, runner: Runner | None = None) -> Plan:
         """Return what ``evaluate`` would cost on ``runner``, or on the kernel's own."""
         runner = self.runner if runner is None else runner
-        if runner is None:
-            raise ValueError("An exact kernel runs no circuits. Pass runner to plan for one.")
         return self._experiment(self._read_sides(x_vec, y_vec), runner).plan()
 
     def _read_sides(self, x_vec: Any, y_vec: Any) -> list[np.ndarray]:
@@ -89,8 +87,8 @@ class EncoderKernel(FidelityQuantumKernel):
         same = right is left or (np.array_equal(left[0], right[0]) and np.array_equal(left, right))
         return [left] if same else [left, right]
 
-    def _experiment(self, sides: list[np.ndarray], runner: Runner) -> Experiment:
-        check_runner(runner)
+    def _experiment(self, sides: list[np.ndarray], runner: Any) -> Experiment:
+        check_runner(runner, needed=True)
         codes = np.concatenate([self._encoder._encode(side) for side in sides])
         firsts, ids = distinct_rows(np.concatenate(sides))
         angles, left, right = self._encoder._angles(codes[firsts]), len(sides[0]), len(sides[-1])

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
@@ -18,10 +17,11 @@ from ..kernels.svm import Solution, solve_gram, solve_states, tally
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
 from .encoder import Encoder, check_states_size, snapshot, unfrozen
-from .validation import read_classes, read_samples, read_targets, read_weights, restored_on_error
+from .plumbing import Storable, restored_on_error
+from .validation import accuracy, read_classes, read_samples, read_targets, read_weights
 
 
-class FidelitySVC(ClassifierMixin, BaseEstimator):
+class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
     """Fits an encoder, then a one-vs-one SVM with the kernel ``|⟨ψ(x)|ψ(y)⟩|²``.
 
     The result is that of ``SVC(kernel="precomputed")``, but the full Gram matrix is never held.
@@ -145,15 +145,11 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, runner: Runner | None = None
     ) -> float:
         """Return the accuracy on ``X``."""
-        num_rows = len(self._read(X))
-        targets, weights = read_targets(y, num_rows), read_weights(sample_weight, num_rows)
-        return float(accuracy_score(targets, self.predict(X, runner=runner), sample_weight=weights))
+        return accuracy(self, X, y, sample_weight, runner)
 
     def plan(self, X: Any, runner: Runner) -> Plan:
         """Return what ``predict(X, runner=runner)`` would cost, without running anything."""
-        if runner is None:
-            raise ValueError("Exact prediction runs no circuits. Pass runner to plan for one.")
-        check_runner(runner)
+        check_runner(runner, needed=True)
         samples = self._read(X)
         codes = self._encoder._encode(samples)
         return _experiment(runner, self._encoder, codes, self._support_codes).plan()
@@ -181,8 +177,6 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
         self, y: Any, sample_weight: Any, num_rows: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the classes, each row's index among them, and each row's factor on ``C``."""
-        if y is None:
-            raise ValueError("FidelitySVC requires y to be passed, but the target y is None.")
         classes, labels = read_classes(read_targets(y, num_rows))
         factors = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])
         if not (np.isfinite(factors) & (factors >= 0)).all():
@@ -222,14 +216,13 @@ class FidelitySVC(ClassifierMixin, BaseEstimator):
         )
 
     def _dump(self) -> dict[str, Any]:
-        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
         frozen = isinstance(self.encoder_, FrozenEstimator)
         encoder = FrozenEstimator(self._encoder) if frozen else self._encoder
-        return {**learned, "encoder_": encoder, "support_codes": self._support_codes}
+        return {**super()._dump(), "encoder_": encoder, "support_codes": self._support_codes}
 
     def _restore(self, learned: dict[str, Any]) -> None:
         codes = learned.pop("support_codes")
-        self.__dict__.update(learned)
+        super()._restore(learned)
         self._keep_support(snapshot(self.encoder_), codes)
 
 

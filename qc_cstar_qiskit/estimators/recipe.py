@@ -1,4 +1,4 @@
-"""The choices that ``CStarEncoder`` makes from its data: the target, the network, the device."""
+"""What the trained estimators choose from their data: the target, the network, the device."""
 
 import math
 from copy import deepcopy
@@ -108,18 +108,48 @@ def choose_front_end(
     }
 
 
+def choose_views(views: Any, shape: tuple[int, ...], num_circuits: int) -> list[list[int]]:
+    """Return each circuit's columns of the flat sample."""
+    size = math.prod(shape)
+    if isinstance(views, str):
+        down = max(k for k in range(1, math.isqrt(num_circuits) + 1) if num_circuits % k == 0)
+        across = num_circuits // down
+        if views != "patches" or len(shape) != 3 or down > shape[1] or across > shape[2]:
+            raise ValueError(
+                f"views must be lists of columns, or 'patches' for images of at least {down} × "
+                f"{across}; got {views!r} for samples of shape {shape}."
+            )
+        bands = np.array_split(np.arange(size).reshape(shape), down, axis=1)
+        return [
+            patch.ravel().tolist()
+            for band in bands
+            for patch in np.array_split(band, across, axis=2)
+        ]
+    groups = [np.ravel(view).tolist() for view in views]
+    if len(groups) != num_circuits or not all(groups):
+        raise ValueError(
+            f"views must hold a non-empty list of columns for each of num_circuits={num_circuits}; "
+            f"got {len(groups)} lists."
+        )
+    return [
+        [check_int("views", column, low=0, high=size - 1) for column in group] for group in groups
+    ]
+
+
 def check_training_size(architecture: dict[str, Any], batch_size: int) -> None:
     """Raise ``ValueError`` if a training step cannot fit in memory."""
-    ansatz, objective = architecture["ansatz"], architecture["objective"]
-    qubits, layers = ansatz["num_qubits"], ansatz["num_layers"]
+    net = architecture.get("classifier") or architecture["ansatz"]
+    objective, circuits = architecture.get("objective", net), net.get("num_circuits", 1)
+    qubits, layers, batch_size = net["num_qubits"], net["num_layers"], batch_size * circuits
     dim, values = 2**qubits, math.prod(architecture["input_shape"])
     # In complex64 entries. Each weight also has a gradient and the optimiser's moments.
     readout = objective.get("num_classes", objective.get("width", 0)) * dim
     readout += objective.get("num_targets", 0) * dim**2
-    if ansatz["kind"] == "dense":
-        entries = (3 * layers + 6) * dim**2
-    else:
+    if net.get("kind") == "line":
         entries = 2 * batch_size * layers * qubits * dim
+    else:
+        crossing = circuits * (circuits - 1) * net.get("interaction", False)
+        entries = ((3 * layers + 6) * circuits + 4 * layers * crossing) * dim**2
     entries += 4 * readout + values * max(32 * batch_size, 512)
     check_memory(
         8 * entries,

@@ -1,12 +1,11 @@
 """Reading what users pass as ``X``, ``y``, ``sample_weight`` and ``random_state``."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
@@ -14,18 +13,6 @@ from .._checks import check_finite_rows, check_int, untensor
 
 MAX_CLASSES = 1000
 """A one-vs-one SVM has a machine for each pair: half a million here."""
-
-
-@contextmanager
-def restored_on_error(estimator: Any) -> Iterator[None]:
-    """Leave ``estimator`` as it was if a fit fails or is interrupted."""
-    before = dict(vars(estimator))
-    try:
-        yield
-    except BaseException:
-        vars(estimator).clear()
-        vars(estimator).update(before)
-        raise
 
 
 def read_samples(estimator: Any, X: Any, *, reset: bool, allow_complex: bool) -> np.ndarray:
@@ -65,6 +52,8 @@ def check_same_layout(given: tuple[int, ...], expected: tuple[int, ...]) -> None
 
 def read_targets(y: Any, num_rows: int) -> np.ndarray:
     """Return ``y`` as an array with one finite, non-missing entry or row per sample."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given = untensor(y)
     targets = np.asarray(given)
     if targets.ndim == 0 or len(targets) != num_rows:
@@ -122,6 +111,13 @@ def read_weights(sample_weight: Any, num_rows: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("sample_weight must hold at least one non-zero number; all are zero.")
     return weights
+
+
+def accuracy(model: Any, X: Any, y: Any, sample_weight: Any, runner: Any) -> float:
+    """Return a classifier's accuracy, having checked every argument before any circuit runs."""
+    num_rows = len(model._read(X))
+    targets, weights = read_targets(y, num_rows), read_weights(sample_weight, num_rows)
+    return float(accuracy_score(targets, model.predict(X, runner=runner), sample_weight=weights))
 
 
 def read_seed(random_state: Any) -> int:

@@ -6,6 +6,7 @@ order. Complex weights are stored as real pairs, so ``.double()`` and ``.to()`` 
 
 from .ansatz import DenseAnsatz, LineAnsatz
 from .cayley import CayleyAdam
+from .classifier import CircuitClassifier
 from .encoder import Standardize, StateEncoder
 from .front_ends import ConvFrontEnd, MLPFrontEnd
 from .layers import CStarLayer, CStarNet, Normalize, Scale
@@ -18,6 +19,7 @@ __all__ = [
     "CStarLayer",
     "CStarNet",
     "CayleyAdam",
+    "CircuitClassifier",
     "ClassObjective",
     "ConvFrontEnd",
     "DenseAnsatz",

@@ -1,17 +1,17 @@
-"""A trainable encoder built from plain data, which is what a saved model stores."""
+"""A trainable network built from plain data, which is what a saved model stores."""
 
 from copy import deepcopy
 from typing import Any
 
 from torch import nn
 
+from .._checks import check_qubits
 from .ansatz import DenseAnsatz, LineAnsatz
+from .classifier import CircuitClassifier
 from .encoder import Standardize, StateEncoder
 from .front_ends import ConvFrontEnd, MLPFrontEnd
 from .objectives import ClassObjective, ReconstructObjective, RegressionObjective
 from .weights import weight_dtype
-
-Objective = ClassObjective | RegressionObjective | ReconstructObjective
 
 _ANSATZE: dict[str, Any] = {"line": LineAnsatz, "dense": DenseAnsatz}
 _FRONT_ENDS: dict[str, Any] = {"mlp": MLPFrontEnd, "conv": ConvFrontEnd}
@@ -22,39 +22,54 @@ _OBJECTIVES: dict[str, Any] = {
 }
 
 
-def build(architecture: dict[str, Any], module: nn.Module | None = None) -> Objective:
-    """Return a new objective around a new ``StateEncoder``.
+def build(architecture: dict[str, Any], module: nn.Module | None = None) -> nn.Module:
+    """Return a new objective around a new ``StateEncoder``, or a new ``CircuitClassifier``.
 
     Args:
-        architecture: ``input_shape``, and for each of ``front_end``, ``ansatz`` and ``objective``
-            a dictionary with its ``kind`` and its constructor's arguments.
+        architecture: ``input_shape``; then either ``front_end``, ``ansatz`` and ``objective``, or
+            ``front_ends`` and ``classifier``. Each part holds its constructor's arguments and,
+            where there is a choice, its ``kind``.
         module: The user's front end, if the kind is ``"module"``. A copy of it is followed by a
             linear layer.
     """
+    standardize = Standardize(architecture["input_shape"])
+    if options := architecture.get("classifier"):
+        size = 2 * 2 ** check_qubits(options["num_qubits"], dense=True)
+        front_ends = [_front_end(part, size, module) for part in architecture["front_ends"]]
+        return CircuitClassifier(standardize, front_ends, **options)
     kind, options = _split(architecture["ansatz"])
     ansatz = _ANSATZE[kind](**options)
-    kind, options = _split(architecture["front_end"])
-    if kind == "module":
-        assert module is not None
-        dtype = weight_dtype(module)
-        output = nn.Linear(options["width"], ansatz.num_inputs, dtype=dtype)
-        front_end = nn.Sequential(deepcopy(module).cpu(), nn.Flatten(), output)
-    else:
-        front_end = _FRONT_ENDS[kind](**options, num_outputs=ansatz.num_inputs)
-    encoder = StateEncoder(Standardize(architecture["input_shape"]), front_end, ansatz)
+    front_end = _front_end(architecture["front_end"], ansatz.num_inputs, module)
     kind, options = _split(architecture["objective"])
-    return _OBJECTIVES[kind](encoder, **options)
+    return _OBJECTIVES[kind](StateEncoder(standardize, front_end, ansatz), **options)
 
 
-def to_inference(objective: Objective) -> None:
-    """Move ``objective`` to the CPU, freeze it, and go to double precision where that is cheap.
+def to_inference(network: nn.Module) -> None:
+    """Move ``network`` to the CPU, freeze it, and go to double precision where that is cheap.
 
     Convolutions, which it would slow several times, and users' modules keep their precision.
     """
-    objective.cpu().eval().requires_grad_(False)
-    for part in objective.modules():
-        if isinstance(part, MLPFrontEnd | LineAnsatz | DenseAnsatz):
-            part.double()
+    network.cpu().eval().requires_grad_(False)
+    if isinstance(network, CircuitClassifier):
+        front_ends, quantum = list(network.front_ends), [network.net, network.readout]
+    else:
+        encoder = network.get_submodule("encoder")
+        front_ends, quantum = (
+            [encoder.get_submodule("front_end")],
+            [encoder.get_submodule("ansatz")],
+        )
+    for part in quantum + [part for part in front_ends if isinstance(part, MLPFrontEnd)]:
+        part.double()
+
+
+def _front_end(part: dict[str, Any], num_outputs: int, module: nn.Module | None) -> nn.Module:
+    kind, options = _split(part)
+    if kind != "module":
+        return _FRONT_ENDS[kind](**options, num_outputs=num_outputs)
+    if module is None:
+        raise ValueError("front_end must be the model's own module; got None.")
+    output = nn.Linear(options["width"], num_outputs, dtype=weight_dtype(module))
+    return nn.Sequential(deepcopy(module).cpu(), nn.Flatten(), output)
 
 
 def _split(part: dict[str, Any]) -> tuple[str, dict[str, Any]]:

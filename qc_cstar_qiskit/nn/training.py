@@ -12,7 +12,7 @@ from torch.optim import AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import tqdm
 
-from .._checks import check_int, check_positive
+from .._checks import check_choice, check_int, check_positive
 from ._muon import Muon
 from .cayley import CayleyAdam
 from .front_ends import FrontEnd
@@ -35,6 +35,8 @@ def train(
     epochs: int,
     batch_size: int = 128,
     learning_rate: float = 3e-3,
+    isometry_rate: float | None = None,
+    schedule: str = "cycle",
     sample_weight: Any = None,
     progress: bool | None = None,
 ) -> list[float]:
@@ -50,6 +52,8 @@ def train(
         epochs: Passes over the data.
         batch_size: The size of a batch; rows left over are spread across the batches.
         learning_rate: AdamW's peak rate. The other rates are in proportion.
+        isometry_rate: ``CayleyAdam``'s peak rate, if not ten times ``learning_rate``.
+        schedule: ``"cycle"``; or ``"constant"``, the paper's fixed rates without weight decay.
         sample_weight: A weight for each row's loss.
         progress: Whether to show a bar on standard error. By default, only on a terminal.
 
@@ -66,12 +70,18 @@ def train(
     num_rows = lengths[0]
     num_batches = max(1, num_rows // check_int("batch_size", batch_size))
     steps = check_int("epochs", epochs) * num_batches
-    optimizers = _optimizers(objective, check_positive("learning_rate", learning_rate))
+    check_choice("schedule", schedule, ("cycle", "constant"))
+    check_positive("learning_rate", learning_rate)
+    isometry_rate = learning_rate * _CAYLEY_RATE if isometry_rate is None else isometry_rate
+    decay = _WEIGHT_DECAY if schedule == "cycle" else 0.0
+    optimizers = _optimizers(
+        objective, learning_rate, check_positive("isometry_rate", isometry_rate), decay
+    )
 
     def rate(step: int) -> float:
         return min(1, (step + 1) / (_WARM_UP * steps), (steps - step) / ((1 - _WARM_UP) * steps))
 
-    schedulers = [LambdaLR(optimizer, rate) for optimizer in optimizers]
+    schedulers = [LambdaLR(optimizer, rate) for optimizer in optimizers if schedule == "cycle"]
     device = next(objective.parameters()).device
     weights = torch.ones(num_rows) if sample_weight is None else torch.as_tensor(sample_weight)
     weights = (weights / weights.double().mean()).to(device, torch.float32)
@@ -90,9 +100,10 @@ def train(
                         f"learning_rate (now {learning_rate}), or look for extreme input values."
                     )
                 loss.backward()
-                for optimizer, scheduler in zip(optimizers, schedulers, strict=True):
+                for optimizer in optimizers:
                     optimizer.step()
                     optimizer.zero_grad()
+                for scheduler in schedulers:
                     scheduler.step()
                 total += value * len(rows)
                 bar.update()
@@ -118,16 +129,18 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         yield
 
 
-def _optimizers(objective: nn.Module, rate: float) -> list[Optimizer]:
+def _optimizers(
+    objective: nn.Module, rate: float, isometry_rate: float, decay: float
+) -> list[Optimizer]:
     isometries, ordinary = split_parameters(objective)
     front_ends = [part for part in objective.modules() if isinstance(part, FrontEnd)]
     chosen = {id(weight) for part in front_ends for weight in part.hidden_weights()}
     optimizers: list[Optimizer] = []
     if isometries:
-        optimizers.append(CayleyAdam(isometries, rate * _CAYLEY_RATE))
+        optimizers.append(CayleyAdam(isometries, isometry_rate))
     if hidden := [p for p in ordinary if id(p) in chosen]:
-        optimizers.append(Muon(hidden, rate * _MUON_RATE, _WEIGHT_DECAY))
+        optimizers.append(Muon(hidden, rate * _MUON_RATE, decay))
     if rest := [p for p in ordinary if id(p) not in chosen]:
         fused = not any(p.is_complex() for p in rest)
-        optimizers.append(AdamW(rest, rate, weight_decay=_WEIGHT_DECAY, fused=fused))
+        optimizers.append(AdamW(rest, rate, weight_decay=decay, fused=fused))
     return optimizers

@@ -263,10 +263,10 @@ class Runner:
         return lambda job: np.random.default_rng(sequence(spawn_key=(call, job)))
 
 
-def check_runner(runner: Any) -> None:
-    """Raise ``TypeError`` unless ``runner`` is a ``Runner`` or ``None``."""
-    if runner is not None and not isinstance(runner, Runner):
-        raise TypeError(f'runner must be a Runner, such as Runner("aer"), or None; got {runner!r}.')
+def check_runner(runner: Any, *, needed: bool = False) -> None:
+    """Raise ``TypeError`` unless ``runner`` is a ``Runner`` or, if not ``needed``, ``None``."""
+    if not isinstance(runner, Runner) and (needed or runner is not None):
+        raise TypeError(f'runner must be a Runner, such as Runner("aer"); got {runner!r}.')
 
 
 def _service_class(device: Device) -> type[Service]:

@@ -3,12 +3,13 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from qc_cstar_qiskit import AmplitudeEncoder, CStarEncoder, FidelitySVC
+from qc_cstar_qiskit import AmplitudeEncoder, CStarClassifier, CStarEncoder, FidelitySVC
 
 ESTIMATORS = [
     AmplitudeEncoder(),
     CStarEncoder(num_qubits=2, epochs=3),
     CStarEncoder(num_qubits=2, ansatz="dense", objective="reconstruct", epochs=3),
+    CStarClassifier(num_circuits=2, epochs=10),
     FidelitySVC(CStarEncoder(num_qubits=2, epochs=30)),
 ]
 
