@@ -129,6 +129,18 @@ def test_a_users_front_end_is_passed_to_load(path):
             load(path, front_end=wrong)
 
 
+def test_a_front_end_that_computes_something_else_is_refused(path):
+    def module(activation):
+        return torch.nn.Sequential(torch.nn.Linear(36, 5), activation)
+
+    encoder = CStarEncoder(front_end=module(torch.nn.ReLU()), epochs=2).fit(X, Y)
+    save(encoder.set_params(front_end="auto"), path)
+    loaded = load(path, front_end=module(torch.nn.ReLU()))
+    assert np.array_equal(loaded.transform(X), encoder.transform(X))
+    with pytest.raises(ValueError, match="computes something else"):
+        load(path, front_end=module(torch.nn.Tanh()))
+
+
 def test_a_failed_write_keeps_the_old_file(path, monkeypatch):
     before = path.read_bytes()
 

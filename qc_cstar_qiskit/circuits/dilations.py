@@ -8,7 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from .._checks import check_qubits, numeric_array
-from .unitaries import gate_circuit
+from .unitaries import marked_circuit
 
 
 def postselected_circuit(
@@ -25,7 +25,7 @@ def postselected_circuit(
     images[:output_dim, :rank] = outputs
     images[output_dim : output_dim + failing, rank:] = np.eye(failing)
     sources = np.pad(inputs, ((0, dim - len(inputs)), (0, 0)))
-    return gate_circuit(complete(images) @ complete(sources).conj().T, elementary=elementary)
+    return marked_circuit(complete(images) @ complete(sources).conj().T, elementary=elementary)
 
 
 def complete(columns: np.ndarray) -> np.ndarray:
@@ -92,4 +92,4 @@ def block_encoding(blocks: np.ndarray) -> BlockEncoding:
     cos = values / values[0]
     kept, lost = (left * cos) @ right, (left * np.sqrt(1 - cos**2)) @ right
     unitary = np.block([[kept, -lost], [lost, kept]])
-    return BlockEncoding(gate_circuit(unitary, elementary=False), float(values[0]), matrix)
+    return BlockEncoding(marked_circuit(unitary, elementary=False), float(values[0]), matrix)

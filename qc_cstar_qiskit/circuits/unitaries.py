@@ -1,10 +1,11 @@
 """Circuits that apply given unitaries."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit.library import CXGate, UnitaryGate
+from qiskit.circuit.library import CXGate, U3Gate, UnitaryGate
 from qiskit.synthesis import TwoQubitWeylDecomposition
 
 from .._checks import check_qubits, numeric_array
@@ -47,7 +48,20 @@ def unitary_circuit(matrix: Any, *, elementary: bool = False) -> QuantumCircuit:
             f"matrix must be unitary to within {UNITARY_TOLERANCE}; Uᴴ U is {error:.3g} from the "
             "identity. If the nearest unitary is what you want, pass scipy.linalg.polar(matrix)[0]."
         )
-    return gate_circuit(polar_factor(array), elementary=elementary)
+    return marked_circuit(polar_factor(array), elementary=elementary)
+
+
+def marked_circuit(unitary: np.ndarray, *, elementary: bool) -> QuantumCircuit:
+    """Return ``gate_circuit``, made safe to hand to ``ComputeUncompute`` on its own.
+
+    That class caches circuits by their printed parameters, and NumPy prints only the corners of a
+    large matrix. So a large gate is followed by an identity whose angles are a hash of it.
+    """
+    circuit = gate_circuit(unitary, elementary=elementary)
+    if not elementary and circuit.num_qubits >= 5:
+        angle = int.from_bytes(hashlib.sha256(unitary.tobytes()).digest()[:6]) / 2**48
+        circuit.append(U3Gate(0.0, angle, -angle), [0])
+    return circuit
 
 
 def gate_circuit(unitary: np.ndarray, *, elementary: bool) -> QuantumCircuit:

@@ -15,12 +15,18 @@ class AmplitudeEncoder(Encoder):
     It learns nothing and does not scale columns, so it is both the baseline and the way to bring
     your own states. Images are flattened. A row of zeros is an error.
 
+    Args:
+        output: What ``transform`` returns: ``"states"``, or ``"features"`` for a pipeline.
+
     Example:
         >>> AmplitudeEncoder().fit_transform([[3, 0, 4]]).real
         array([[0.6, 0. , 0.8, 0. ]])
     """
 
     _allow_complex = True
+
+    def __init__(self, *, output: str = "states") -> None:
+        self.output = output
 
     def _count_qubits(self, samples: np.ndarray) -> int:
         if samples.shape[1] > 2**MAX_QUBITS:

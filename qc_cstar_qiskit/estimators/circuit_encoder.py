@@ -17,6 +17,7 @@ class CircuitEncoder(Encoder):
     Args:
         circuit: A unitary circuit with one parameter per column, in the order of
             ``circuit.parameters``. Measurements at its end are ignored.
+        output: What ``transform`` returns: ``"states"``, or ``"features"`` for a pipeline.
 
     Attributes:
         circuit_: A copy of the circuit, without measurements.
@@ -27,8 +28,9 @@ class CircuitEncoder(Encoder):
         (1, 4)
     """
 
-    def __init__(self, circuit: QuantumCircuit) -> None:
+    def __init__(self, circuit: QuantumCircuit, *, output: str = "states") -> None:
         self.circuit = circuit
+        self.output = output
 
     def _count_qubits(self, samples: np.ndarray) -> int:
         if not isinstance(self.circuit, QuantumCircuit):

@@ -14,7 +14,7 @@ from .._checks import check_choice, check_int, check_memory, check_qubits
 from ..circuits.ansatz import dense_circuits
 from ..circuits.dilations import BlockEncoding, block_encoding, complete
 from ..circuits.states import state_circuits
-from ..circuits.unitaries import gate_circuit
+from ..circuits.unitaries import marked_circuit
 from ..nn import CircuitClassifier, CStarLayer, Normalize
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
@@ -104,7 +104,7 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
     @property
     def network_(self) -> CircuitClassifier:
         """The trained Torch module."""
-        return self._trained
+        return self._network()
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train. A failed fit leaves the model as it was.
@@ -182,7 +182,7 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         """Return a circuit's own unitary in one layer. With interaction, that is not the layer."""
         unitaries = self._layer(layer).unitaries().numpy()
         index = check_int("circuit", circuit, low=0, high=len(unitaries) - 1)
-        return gate_circuit(unitaries[index], elementary=False)
+        return marked_circuit(unitaries[index], elementary=False)
 
     def block_encoding(self, layer: int) -> BlockEncoding:
         """Return one whole layer as a block of a unitary, with its scale and chance of success."""
@@ -205,7 +205,8 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         )
         if count < least:
             raise ValueError(
-                f"num_qubits is {count}, but must be at least {least} for {len(self.classes_)} classes."
+                f"num_qubits must be at least {least} for {len(self.classes_)} classes; "
+                f"got {count}."
             )
         return count
 

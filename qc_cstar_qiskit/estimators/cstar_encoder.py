@@ -44,6 +44,7 @@ class CStarEncoder(Trained, Encoder):
         augment: Whether the convolutional front end trains on slightly shifted images. Turn it
             off if a shift by a fourteenth of the image can change the label.
         progress: Whether to show a progress bar. By default, only on a terminal.
+        output: What ``transform`` returns: ``"states"``, or ``"features"`` for a pipeline.
 
     Attributes:
         network_: The trained ``nn.StateEncoder``.
@@ -80,6 +81,7 @@ class CStarEncoder(Trained, Encoder):
         standardize: bool = True,
         augment: bool = True,
         progress: bool | None = None,
+        output: str = "states",
     ) -> None:
         self.num_qubits = num_qubits
         self.ansatz = ansatz
@@ -97,11 +99,12 @@ class CStarEncoder(Trained, Encoder):
         self.standardize = standardize
         self.augment = augment
         self.progress = progress
+        self.output = output
 
     @property
     def network_(self) -> StateEncoder:
         """The trained Torch module from raw samples to states."""
-        return self._trained.encoder
+        return self._network().encoder
 
     def reconstruct(self, X: Any) -> np.ndarray:
         """Return each sample as decoded from its state, with the shape and units of ``X``.

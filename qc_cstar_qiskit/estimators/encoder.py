@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_memory, row_blocks
+from .._checks import check_choice, check_memory, row_blocks
 from .._linalg import density_coordinates, pad_states
 from ..circuits.states import state_circuits
 from ..circuits.synthesis import num_preparation_angles, preparation_angles, preparation_template
@@ -33,6 +33,7 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         feature_names_in_: The column names, if ``fit`` was given a data frame.
     """
 
+    output: str
     num_qubits_: int
     input_shape_: tuple[int, ...]
     n_features_in_: int
@@ -48,10 +49,17 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         return self._fit_checked(X, y, None)
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return the unit states, complex128 ``(n, 2**num_qubits)``, in Qiskit's qubit order."""
-        samples = self._read(X)
-        check_states_size(len(samples), self.num_qubits_)
-        return pad_states(self._states(self._encode(samples)), self.num_qubits_)
+        """Return the unit states, complex128 ``(n, 2**num_qubits)``, in Qiskit's qubit order.
+
+        With ``output="features"`` it returns ``features(X)``, for the next step of a pipeline.
+        """
+        return self.features(X) if self._gives_features() else self._padded_states(self._read(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a name for each column of ``transform``."""
+        check_is_fitted(self)
+        name, side = ("feature", 4) if self._gives_features() else ("amplitude", 2)
+        return np.array([f"{name}{index}" for index in range(side**self.num_qubits_)], dtype=object)
 
     def features(self, X: Any) -> np.ndarray:
         """Return each density matrix's ``4**num_qubits`` real coordinates, ``Re ρ + Im ρ``.
@@ -65,7 +73,7 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
             f"features(X) of {len(samples):,} rows at {self.num_qubits_} qubits",
             "Pass fewer rows, or use FidelitySVC or EncoderKernel, which work from the states.",
         )
-        return density_coordinates(self.transform(X))
+        return density_coordinates(self._padded_states(samples))
 
     def to_circuits(self, X: Any, *, elementary: bool = False) -> list[QuantumCircuit]:
         """Return one unmeasured circuit per row, which prepares that row's state.
@@ -97,11 +105,20 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         return tags
 
     def _fit_checked(self, X: Any, y: Any, class_weights: np.ndarray | None) -> Self:
+        self._gives_features()
         with restored_on_error(self):
             samples = read_samples(self, X, reset=True, allow_complex=self._allow_complex)
             self.num_qubits_ = self._count_qubits(samples)
             self._fit(samples, y, class_weights)
         return self
+
+    def _gives_features(self) -> bool:
+        check_choice("output", self.output, ("states", "features"))
+        return self.output == "features"
+
+    def _padded_states(self, samples: np.ndarray) -> np.ndarray:
+        check_states_size(len(samples), self.num_qubits_)
+        return pad_states(self._states(self._encode(samples)), self.num_qubits_)
 
     def _read(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

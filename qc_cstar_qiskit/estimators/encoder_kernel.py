@@ -96,6 +96,8 @@ class EncoderKernel(FidelityQuantumKernel):
 
     def _read(self, name: str, X: Any) -> np.ndarray:
         X = untensor(X)
+        if hasattr(X, "to_frame") and hasattr(self._encoder, "feature_names_in_"):
+            X = X.to_frame().T  # One row of a table keeps its column names.
         try:
             return self._encoder._read(np.asarray(X)[None] if np.ndim(X) == 1 else X)
         except ValueError as error:

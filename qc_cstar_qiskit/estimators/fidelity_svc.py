@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_choice, check_positive, row_blocks
+from .._checks import check_choice, check_number, check_positive, row_blocks
 from ..kernels.exact import ProjectorSums
 from ..kernels.sampled import Experiment, check_fit_cost, distinct_rows
 from ..kernels.svm import Solution, solve_gram, solve_states, tally
@@ -83,7 +83,7 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
             ValueError: If a setting or the data is invalid, or the job cannot fit in memory.
         """
         check_runner(runner)
-        penalty, tol = check_positive("C", self.C), check_positive("tol", self.tol)
+        penalty, tol = check_positive("C", self.C), check_number("tol", self.tol, 1e-12, 0.5)
         self._check_shape_setting()
         encoder = self._new_encoder()
         inner = unfrozen(encoder)
@@ -112,7 +112,8 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
                     solution = solve_states(experiment.states(), labels, bounds, tol)
                 else:
                     solution = solve_gram(experiment.kernel(repair=True), labels, bounds, tol)
-            self.encoder_, self.classes_ = encoder, classes[present]
+            self.encoder_ = FrozenEstimator(inner) if frozen else inner
+            self.classes_ = classes[present]
             self.input_shape_ = inner.input_shape_
             self.support_, self.n_support_ = used[solution.support], solution.n_support
             self.dual_coef_, self.intercept_ = solution.dual_coef, solution.intercept
@@ -154,6 +155,12 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         codes = self._encoder._encode(samples)
         return _experiment(runner, self._encoder, codes, self._support_codes).plan()
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``encoder__…`` reaches the default encoder too."""
+        if params.get("encoder", self.encoder) is None and any("__" in name for name in params):
+            params["encoder"] = _default_encoder()
+        return super().set_params(**params)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
@@ -163,12 +170,9 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
 
     def _new_encoder(self) -> Any:
-        if self.encoder is None:
-            from .cstar_encoder import CStarEncoder  # Other encoders need no Torch.
-
-            return CStarEncoder(random_state=self.random_state)
-        unfrozen(self.encoder)
-        encoder = clone(self.encoder)
+        given = _default_encoder() if self.encoder is None else self.encoder
+        unfrozen(given)
+        encoder = clone(given)
         if encoder.get_params().get("random_state", 0) is None:
             encoder.set_params(random_state=self.random_state)
         return encoder
@@ -178,6 +182,15 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the classes, each row's index among them, and each row's factor on ``C``."""
         classes, labels = read_classes(read_targets(y, num_rows))
+        if (
+            isinstance(self.class_weight, dict)
+            and self.class_weight
+            and not set(self.class_weight) & set(classes.tolist())
+        ):
+            raise ValueError(
+                f"class_weight must have classes as its keys, such as {classes.tolist()[0]!r}; "
+                f"got {list(self.class_weight)}."
+            )
         factors = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])
         if not (np.isfinite(factors) & (factors >= 0)).all():
             raise ValueError(
@@ -216,14 +229,18 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         )
 
     def _dump(self) -> dict[str, Any]:
-        frozen = isinstance(self.encoder_, FrozenEstimator)
-        encoder = FrozenEstimator(self._encoder) if frozen else self._encoder
-        return {**super()._dump(), "encoder_": encoder, "support_codes": self._support_codes}
+        return {**super()._dump(), "support_codes": self._support_codes}
 
     def _restore(self, learned: dict[str, Any]) -> None:
         codes = learned.pop("support_codes")
         super()._restore(learned)
         self._keep_support(snapshot(self.encoder_), codes)
+
+
+def _default_encoder() -> Encoder:
+    from .cstar_encoder import CStarEncoder  # Other encoders need no Torch.
+
+    return CStarEncoder()
 
 
 def _experiment(

@@ -48,18 +48,18 @@ def choose_shape(found: tuple[int, ...], input_shape: Any) -> tuple[int, ...]:
         check_same_layout(found, shape)
     if not 1 <= len(shape) <= 3:
         raise ValueError(f"X must be (n, columns), (n, h, w) or (n, c, h, w); got rows of {shape}.")
-    if len(shape) == 3 and shape[2] <= 4 < shape[0]:
+    confirmed = input_shape is not None and shape == found
+    if len(shape) == 3 and not confirmed and _looks_channels_last(*shape):
         raise ValueError(
             f"X holds images of shape {shape}, which look channels-last. They must be "
-            "(channels, height, width): use np.moveaxis(X, -1, 1)."
+            "(channels, height, width): use np.moveaxis(X, -1, 1). If they are, pass them "
+            f"unflattened, with input_shape={shape}."
         )
     return (1, *shape) if len(shape) == 2 else shape
 
 
 def choose_target(targets: np.ndarray, target_type: str) -> tuple[dict[str, Any], np.ndarray]:
     """Return the supervised objective for ``targets``, and the targets as it takes them."""
-    if targets.dtype == object and not any(isinstance(value, str) for value in targets.flat):
-        targets = np.array(targets.tolist())
     if target_type == "auto":
         target_type = "continuous" if _is_quantity(targets) else "classes"
     if target_type == "classes":
@@ -158,6 +158,10 @@ def check_training_size(architecture: dict[str, Any], batch_size: int) -> None:
     )
 
 
+def _looks_channels_last(first: int, second: int, last: int) -> bool:
+    return second != last and (last <= 4 < first or first == second > last)
+
+
 def _is_quantity(targets: np.ndarray) -> bool:
     if targets.dtype.kind not in "biuf":
         return False
@@ -170,6 +174,8 @@ def _is_quantity(targets: np.ndarray) -> bool:
 
 
 def _output_width(module: torch.nn.Module, shape: tuple[int, ...]) -> int:
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        raise ValueError("front_end has lazy layers. Call it on one batch first.")
     probe = torch.zeros(2, *shape, dtype=weight_dtype(module))
     try:
         with torch.no_grad():

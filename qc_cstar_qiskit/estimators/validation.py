@@ -1,7 +1,7 @@
 """Reading what users pass as ``X``, ``y``, ``sample_weight`` and ``random_state``."""
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,8 @@ def read_targets(y: Any, num_rows: int) -> np.ndarray:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given = untensor(y)
     targets = np.asarray(given)
+    if targets.dtype.kind == "T":
+        targets = targets.astype(object)
     if targets.ndim == 0 or len(targets) != num_rows:
         raise ValueError(
             f"y must have one entry for each of the {num_rows} rows of X; "
@@ -69,6 +71,9 @@ def read_targets(y: Any, num_rows: int) -> np.ndarray:
         for row, label in enumerate(np.asarray(given, dtype=object).reshape(num_rows, -1)[:, 0]):
             if label is None or str(label) == "<NA>" or label != label:
                 raise ValueError(f"y is missing in row {row}. Drop that row or give it a value.")
+        if all(isinstance(label, Real | np.bool_) for label in targets.flat):
+            targets = np.array(targets.tolist())
+            check_finite_rows("y", targets)
     return targets
 
 
@@ -135,6 +140,7 @@ def read_seed(random_state: Any) -> int:
 def _to_array(estimator: Any, X: Any, allow_complex: bool) -> np.ndarray:
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.result_type(X.dtype, float)), np.nan)
+    _check_columns(X)
     options = {"allow_nd": True, "ensure_all_finite": False, "estimator": estimator}
     try:
         # scikit-learn refuses complex numbers, so their real parts stand in for its checks.
@@ -144,5 +150,19 @@ def _to_array(estimator: Any, X: Any, allow_complex: bool) -> np.ndarray:
         array = check_array(X, input_name="X", **options)
     except ValueError as error:
         raise ValueError(f"X must be a non-empty table or stack of numbers. {error}") from error
+    if array.dtype.kind in "mM":
+        raise ValueError("X holds dates or durations. Turn them into numbers first.")
     plain = array.dtype.kind in "biuf" and array.dtype.isnative and array.dtype.itemsize <= 8
     return array if plain else array.astype(np.float64)
+
+
+def _check_columns(X: Any) -> None:
+    """Name the first column of a pandas frame that does not hold numbers."""
+    for name, column in X.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
+        if column.dtype.kind in "biufc":
+            continue
+        if column.dtype.kind in "mM" or any(isinstance(value, str) for value in column):
+            raise ValueError(
+                f"X must be numbers, but column {name!r} holds text or dates. Drop it, or encode "
+                "it first (for example with OneHotEncoder)."
+            )

@@ -76,7 +76,8 @@ def solve_pair(
         # Inside the margin a row needs all its weight, and outside it none.
         violation = np.where(excess < 0, -excess * (alpha < bounds), excess * (alpha > 0))
         worst = np.delete(violation, work).max(initial=0)
-        if worst <= tol / 2:
+        # libsvm keeps the kernel in single precision, which bounds how exact it can be.
+        if worst <= max(tol / 2, np.finfo(np.float32).eps / 4 * float(np.linalg.norm(alpha))):
             return alpha, intercept
 
         # libsvm is exact only to its tolerance, so sets could repeat. When a round gains nothing,

@@ -25,6 +25,7 @@ class DenseAnsatz(nn.Module):
 
     def prepare(self, inputs: Tensor) -> Tensor:
         """Return the unit states ``(batch, dim)`` that enter the first layer."""
+        _check_inputs(inputs, self.num_inputs)
         return self.normalize(torch.complex(inputs[:, 0::2], inputs[:, 1::2]))
 
     def unitaries(self) -> Tensor:
@@ -73,6 +74,7 @@ class LineAnsatz(nn.Module):
         return cz.expand(sum(map(len, self.layout)), 4, 4)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        _check_inputs(inputs, self.num_inputs)
         batch = len(inputs)
         theta, phi = inputs.reshape(batch, -1, self.num_qubits, 2).permute(3, 1, 2, 0)
         cos, sin = (theta / 2).cos(), (theta / 2).sin()
@@ -92,3 +94,8 @@ class LineAnsatz(nn.Module):
             for gate in reversed(gates.unbind()):
                 states = states.reshape(batch, 2, -1).mT @ gate
         return states.reshape(batch, -1)
+
+
+def _check_inputs(inputs: Tensor, count: int) -> None:
+    if inputs.shape[1:] != (count,):
+        raise ValueError(f"inputs must have shape (batch, {count}); got {tuple(inputs.shape)}.")

@@ -22,17 +22,22 @@ _OBJECTIVES: dict[str, Any] = {
 }
 
 
+class ModuleFrontEnd(nn.Sequential):
+    """The user's module, flattened, then a linear layer."""
+
+
 def build(architecture: dict[str, Any], module: nn.Module | None = None) -> nn.Module:
     """Return a new objective around a new ``StateEncoder``, or a new ``CircuitClassifier``.
 
     Args:
-        architecture: ``input_shape``; then either ``front_end``, ``ansatz`` and ``objective``, or
+        architecture: ``input_shape`` and any ``input_limit``; then
+             either ``front_end``, ``ansatz`` and ``objective``, or
             ``front_ends`` and ``classifier``. Each part holds its constructor's arguments and,
             where there is a choice, its ``kind``.
         module: The user's front end, if the kind is ``"module"``. A copy of it is followed by a
             linear layer.
     """
-    standardize = Standardize(architecture["input_shape"])
+    standardize = Standardize(architecture["input_shape"], limit=architecture.get("input_limit"))
     if options := architecture.get("classifier"):
         size = 2 * 2 ** check_qubits(options["num_qubits"], dense=True)
         front_ends = [_front_end(part, size, module) for part in architecture["front_ends"]]
@@ -66,10 +71,11 @@ def _front_end(part: dict[str, Any], num_outputs: int, module: nn.Module | None)
     kind, options = _split(part)
     if kind != "module":
         return _FRONT_ENDS[kind](**options, num_outputs=num_outputs)
-    if module is None:
-        raise ValueError("front_end must be the model's own module; got None.")
+    if not isinstance(module, nn.Module):
+        raise ValueError("front_end must be the model's own module.")
+    module = deepcopy(module).cpu()
     output = nn.Linear(options["width"], num_outputs, dtype=weight_dtype(module))
-    return nn.Sequential(deepcopy(module).cpu(), nn.Flatten(), output)
+    return ModuleFrontEnd(module, nn.Flatten(), output)
 
 
 def _split(part: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -10,6 +10,8 @@ from torch.optim.optimizer import Optimizer, ParamsT
 # Single precision drifts about 1e-7 from the manifold per step.
 _REPROJECT_EVERY = 8
 
+_MAX_FORMED_ROWS = 256
+
 
 class CayleyAdam(Optimizer):
     """Adam for square or tall complex matrices with ``Uᴴ U = I``, which each step keeps.
@@ -19,7 +21,8 @@ class CayleyAdam(Optimizer):
         P = M − U Uᴴ M / 2,    A = P Uᴴ − U Pᴴ,    t = min(lr, 1 / ‖A‖₁)
         U ← (I + t A / 2)⁻¹ (I − t A / 2) U
 
-    The cap on ``t`` makes a learning rate as large as 1 safe.
+    The cap on ``t`` makes a learning rate as large as 1 safe. A thin matrix of more than 256
+    rows never forms ``A``, and is capped by ``√2 ‖A U‖_F``, which bounds its eigenvalues too.
 
     Args:
         params: Complex tensors ``(..., rows, columns)`` or real pairs ``(..., rows, columns, 2)``
@@ -83,16 +86,19 @@ class CayleyAdam(Optimizer):
 
         overlap = matrix.mH @ momentum
         half = momentum - matrix @ overlap / 2
-        skew = half @ matrix.mH
-        skew = skew - skew.mH
-        # This is `skew @ matrix`: the momentum's part in the tangent space.
+        # This is A U: the momentum's part in the tangent space.
         momentum.copy_(half - matrix @ overlap.mH / 2)
-        one_norm = skew.abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
-        size = torch.minimum(group["lr"] * scale, 1 / one_norm)
-
         rows, columns = matrix.shape[-2:]
-        if 2 * columns < rows:
-            # skew = left @ rightᴴ has rank 2k, so Woodbury's identity needs only a 2k × 2k solve.
+        low_rank = 2 * columns < rows
+        if low_rank and rows > _MAX_FORMED_ROWS:
+            norm = 2**0.5 * torch.linalg.matrix_norm(momentum, keepdim=True)
+        else:
+            skew = half @ matrix.mH
+            skew = skew - skew.mH
+            norm = skew.abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
+        size = torch.minimum(group["lr"] * scale, 1 / norm)
+        if low_rank:
+            # A = left @ rightᴴ has rank 2k, so Woodbury's identity needs only a 2k × 2k solve.
             scaled = size * half
             left, right = torch.cat([scaled, matrix], -1), torch.cat([matrix, -scaled], -1)
             matrix -= left @ _solve_shifted(right.mH @ left / 2, right.mH @ matrix)

@@ -81,7 +81,7 @@ class CircuitClassifier(nn.Module):
             rows = order, torch.arange(self.num_circuits, device=labels.device)
             samples, labels = samples[rows], labels[rows]
         chances = self.readout(self.final_states(samples))
-        wanted = nn.functional.one_hot(labels, chances.shape[-1])
+        wanted = nn.functional.one_hot(labels.long(), chances.shape[-1])
         if self.loss == "squared":
             losses = (chances - wanted).square().sum(-1)
         else:

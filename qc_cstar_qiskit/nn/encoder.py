@@ -1,12 +1,14 @@
 """From a raw sample to a state: scaling, a front end, an ansatz."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._checks import row_blocks
+from .._checks import numeric_array, row_blocks
 from .ansatz import DenseAnsatz, LineAnsatz
 from .weights import weight_dtype
 
@@ -14,31 +16,45 @@ from .weights import weight_dtype
 # border, from being blown up until it outweighs the rest.
 _LEAST_SPREAD = 1 / 16
 
+# In widths of the range that holds the middle 94% of the values.
+_OUTLIER_REACH = 2
+
 
 class Standardize(nn.Module):
     """Shape samples as ``input_shape``, then centre and scale each column, or each image channel.
 
     It works in double precision, so that a small spread around a large offset survives. Until
     ``fit`` is called it leaves values as they are.
+
+    Args:
+        input_shape: ``(columns,)`` or ``(channels, height, width)``.
+        limit: Scaled values beyond ``±limit`` grow only logarithmically.
     """
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, input_shape: Sequence[int]) -> None:
+    def __init__(self, input_shape: Sequence[int], *, limit: float | None = None) -> None:
         super().__init__()
-        self.input_shape = tuple(input_shape)
+        self.input_shape, self.limit = tuple(input_shape), limit
         shape = (self.input_shape[0],) + (1,) * (len(self.input_shape) - 1)
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("scale", torch.ones(shape, dtype=torch.float64))
 
-    def fit(self, samples: np.ndarray) -> None:
-        """Take the mean and the spread from ``samples``."""
-        groups = len(self.mean)
+    def fit(self, samples: Any) -> None:
+        """Take the mean and the spread from ``samples``, with far outliers pulled in."""
+        samples, groups = numeric_array("samples", samples), len(self.mean)
+        self._check_shape(samples.shape[1:])
+        some = samples[:: max(1, min(samples.size >> 21, len(samples) >> 9))].astype(np.float64)
+        some = some.reshape(len(some), groups, -1)
+        bottom = np.quantile(some, 0.03, axis=(0, 2), method="higher")[:, None]
+        top = np.quantile(some, 0.97, axis=(0, 2), method="lower")[:, None]
+        reach = np.where(top > bottom, _OUTLIER_REACH * (top - bottom), np.inf)
 
         def blocks() -> Iterator[np.ndarray]:
             for rows in row_blocks(len(samples), samples[0].size):
-                yield samples[rows].reshape(rows.stop - rows.start, groups, -1).astype(np.float64)
+                block = samples[rows].reshape(rows.stop - rows.start, groups, -1)
+                yield block.astype(np.float64).clip(bottom - reach, top + reach)
 
         low = np.min([block.min(axis=(0, 2)) for block in blocks()], axis=0)
         span = np.max([block.max(axis=(0, 2)) for block in blocks()], axis=0) - low
@@ -55,13 +71,28 @@ class Standardize(nn.Module):
         self.scale.copy_(torch.from_numpy(scale).view_as(self.scale))
 
     def forward(self, samples: Tensor) -> Tensor:
-        shaped = samples.reshape(-1, *self.input_shape).to(self.mean.dtype)
-        return (shaped - self.mean) * self.scale
+        flat = samples.shape[-1:] == (math.prod(self.input_shape),)
+        self._check_shape(samples.shape[-1:] if flat else samples.shape[1:])
+        scaled = (samples.reshape(-1, *self.input_shape).double() - self.mean) * self.scale
+        return self._beyond_limit(scaled, torch.log1p)
 
     def inverse(self, scaled: Tensor) -> Tensor:
         """Return scaled samples in their original units."""
         spread = torch.where(self.scale > 0, 1 / self.scale, 0.0)
-        return scaled.reshape(-1, *self.input_shape) * spread + self.mean
+        linear = self._beyond_limit(scaled.double(), torch.expm1)
+        return linear.reshape(-1, *self.input_shape) * spread + self.mean
+
+    def _beyond_limit(self, values: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+        if self.limit is None or values.abs().max() <= self.limit:
+            return values
+        inside = values.clamp(-self.limit, self.limit)
+        return inside + values.sign() * function((values - inside).abs())
+
+    def _check_shape(self, shape: Sequence[int]) -> None:
+        if math.prod(shape) != math.prod(self.input_shape):
+            raise ValueError(
+                f"samples must each have shape {self.input_shape}; got {tuple(shape)}."
+            )
 
 
 class StateEncoder(nn.Module):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -146,3 +147,8 @@ class CStarNet(nn.Sequential):
                 self.append(Normalize())
         if activation == "scale":
             self.append(Scale())
+
+    def __getitem__(self, index: int | slice) -> Any:
+        """Return one module, or a slice of them as a plain ``Sequential``."""
+        parts = list(self)
+        return nn.Sequential(*parts[index]) if isinstance(index, slice) else parts[index]

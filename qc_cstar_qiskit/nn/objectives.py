@@ -30,7 +30,7 @@ class ClassObjective(nn.Module):
 
     def forward(self, samples: Tensor, labels: Tensor) -> Tensor:
         logits = self.sharpness * self.readout(self.encoder(samples))
-        return nn.functional.cross_entropy(logits, labels, reduction="none")
+        return nn.functional.cross_entropy(logits, labels.long(), reduction="none")
 
 
 class RegressionObjective(nn.Module):

@@ -64,6 +64,10 @@ def train(
         FloatingPointError: If the loss stops being finite.
         ValueError: If a setting is out of range, or the arrays are empty or differ in length.
     """
+    if not isinstance(data, list | tuple):
+        raise TypeError(
+            f"data must be a list of arrays, such as [X, y]; got {type(data).__name__}."
+        )
     lengths = [len(array) for array in (*data, sample_weight) if array is not None]
     if len(set(lengths)) != 1 or not lengths[0]:
         raise ValueError(f"data must hold arrays of one non-zero length; got lengths {lengths}.")
@@ -84,9 +88,15 @@ def train(
     schedulers = [LambdaLR(optimizer, rate) for optimizer in optimizers if schedule == "cycle"]
     device = next(objective.parameters()).device
     weights = torch.ones(num_rows) if sample_weight is None else torch.as_tensor(sample_weight)
+    if not ((weights >= 0).all() and 0 < weights.sum() < math.inf):
+        raise ValueError("sample_weight must be finite and at least 0, and not all 0.")
     weights = (weights / weights.double().mean()).to(device, torch.float32)
     history = []
     objective.train()
+    for part in objective.modules():
+        trainable = [parameter.requires_grad for parameter in part.parameters()]
+        if trainable and not any(trainable):
+            part.eval()  # Or a frozen batch norm's statistics would still move.
     hidden = None if progress is None else not progress
     with torch.enable_grad(), tqdm(total=steps, desc="Training", disable=hidden) as bar:
         for epoch in range(1, epochs + 1):

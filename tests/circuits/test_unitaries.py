@@ -65,10 +65,11 @@ def test_swap_counts(level):
     assert Runner(shots=10).sample(circuit) == [{"10": 10}]
 
 
-def test_compute_uncompute_tells_two_large_unitaries_apart():
+@pytest.mark.parametrize("elementary", [False, True])
+def test_compute_uncompute_tells_two_large_unitaries_apart(elementary):
     first = np.eye(32)[:, np.roll(np.arange(32), -15)]
     second = first[[*range(15), 16, 15, *range(17, 32)]]
-    first, second = (unitary_circuit(matrix, elementary=True) for matrix in (first, second))
+    first, second = (unitary_circuit(matrix, elementary=elementary) for matrix in (first, second))
     job = ComputeUncompute(StatevectorSampler()).run(
         [first] * 2, [first, second], [[], []], [[], []]
     )

@@ -8,6 +8,8 @@ import pytest
 import torch
 from qiskit_machine_learning.algorithms import QSVR
 from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from qc_cstar_qiskit import CStarEncoder, EncoderKernel, FidelitySVC, nn
 
@@ -52,6 +54,8 @@ def test_a_continuous_target_in_the_stock_qsvr():
         (np.arange(120) % 3 * 1.0, "auto", "classes"),
         (np.arange(120) % 30, "auto", "classes"),
         (pd.Series(["a", "b"] * 60, dtype="category"), "auto", "classes"),
+        ((np.arange(120) % 3).astype(object), "auto", "classes"),
+        (np.array(["a", "b"] * 60, dtype="T"), "auto", "classes"),
         (np.arange(120), "auto", "continuous"),
         (np.arange(120) % 30 * 7, "auto", "continuous"),
         (np.arange(120) % 3 / 2, "auto", "continuous"),
@@ -124,6 +128,38 @@ def test_a_users_front_end_is_copied_and_trained(iris):
     assert not torch.equal(encoder.network_.front_end[0][0].weight, before["0.weight"])
 
 
+def test_a_frozen_part_of_a_front_end_does_not_move(iris):
+    module = torch.nn.Sequential(torch.nn.Linear(4, 9), torch.nn.BatchNorm1d(9))
+    encoder = CStarEncoder(front_end=module.requires_grad_(False), epochs=3).fit(*iris)
+    for name, value in encoder.network_.front_end[0].state_dict().items():
+        assert torch.equal(value, module.state_dict()[name])
+
+
+def test_a_sentinel_value_does_not_ruin_the_scaling(iris):
+    X, y = iris[0].copy(), iris[1]
+    X[0] = 9999
+    model = FidelitySVC(CStarEncoder(epochs=60, random_state=0)).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > 0.9
+
+
+def test_sixteen_qubits_train():
+    encoder = CStarEncoder(16, epochs=8, random_state=0).fit(np.eye(4), [0, 1, 0, 1])
+    assert encoder.loss_history_[-1] < encoder.loss_history_[0]
+
+
+def test_unusual_channels_first_images_are_taken():
+    for shape, confirmed in ((13, 4, 4), None), ((9, 7, 3), (9, 7, 3)):
+        encoder = CStarEncoder(input_shape=confirmed, epochs=1).fit(np.ones((2, *shape)))
+        assert encoder.input_shape_ == shape
+
+
+def test_features_feed_a_pipeline(iris):
+    encoder = CStarEncoder(2, epochs=40, output="features", random_state=0)
+    pipeline = make_pipeline(encoder, LogisticRegression()).set_output(transform="pandas")
+    assert pipeline.fit(iris[0][::2], iris[1][::2]).score(iris[0][1::2], iris[1][1::2]) > 0.9
+    assert pipeline[-1].feature_names_in_[-1] == "feature15"
+
+
 def test_a_failed_fit_and_new_settings_leave_the_fitted_model_alone(iris, iris_encoder):
     X, y = iris
     encoder = copy.deepcopy(iris_encoder)
@@ -134,7 +170,7 @@ def test_a_failed_fit_and_new_settings_leave_the_fitted_model_alone(iris, iris_e
 
 def test_an_overflowing_row_is_named(digits):
     X = digits[0][:20].copy()
-    encoder = CStarEncoder(epochs=1).fit(X)
+    encoder = CStarEncoder(epochs=1, standardize=False).fit(X)
     X[13] *= 1e300
     with pytest.raises(ValueError, match="row 13"):
         encoder.transform(X)
@@ -173,6 +209,10 @@ def test_bad_settings_fail_before_training(iris, settings, message):
     ("X", "y", "message"),
     [
         (np.ones((4, 8, 8, 3)), [0, 1, 0, 1], "channels-last.*moveaxis"),
+        (np.ones((4, 16, 16, 6)), [0, 1, 0, 1], "channels-last"),
+        (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), [0, 1], "column 'b'"),
+        (pd.DataFrame({"a": [1, 2], "b": pd.date_range("2020", periods=2)}), [0, 1], "column 'b'"),
+        (np.zeros((2, 1), dtype="M8[s]"), [0, 1], "dates"),
         (np.ones((4, 2, 2, 2, 2)), [0, 1, 0, 1], r"\(n, c, h, w\)"),
         (np.eye(4), [1, 1, 1, 1], "at least two classes"),
         (np.eye(4), [0.5] * 4, "same in every row"),

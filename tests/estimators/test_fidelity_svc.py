@@ -91,6 +91,11 @@ def test_a_frozen_encoder_is_used_as_it_is(iris, iris_encoder):
     before = model.decision_function(X)
     encoder.set_params(epochs=1).fit(X)
     assert np.array_equal(model.decision_function(X), before)
+    assert np.array_equal(model.encoder_.transform(X), iris_encoder.transform(X))
+
+
+def test_the_default_encoders_settings_can_be_searched():
+    assert FidelitySVC().set_params(encoder__num_qubits=2).encoder.num_qubits == 2
 
 
 def test_cross_validation_refits_the_encoder_so_random_labels_stay_unpredictable():
@@ -138,6 +143,8 @@ def test_fit_and_score_wholly_from_shots(iris, circuits_run):
     ("settings", "arguments", "error", "message"),
     [
         ({"C": 0}, {}, ValueError, "C must be"),
+        ({"tol": 10}, {}, ValueError, "tol must be"),
+        ({"class_weight": {"0": 2}}, {}, ValueError, "such as 0"),
         ({"tol": -1}, {}, ValueError, "tol must be"),
         ({"class_weight": {0: -1}}, {}, ValueError, "class_weight"),
         ({"class_weight": "even"}, {}, ValueError, "class_weight"),

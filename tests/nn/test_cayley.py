@@ -50,7 +50,7 @@ def test_steps_match_the_literal_rule_for_each_matrix_of_a_stack(shape, lr):
         torch.testing.assert_close(weights()[k], expected, atol=1e-9, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (4, 4), (32, 32), (64, 5)])
+@pytest.mark.parametrize("shape", [(1, 1), (4, 4), (32, 32), (64, 5), (512, 2)])
 def test_single_precision_stays_unitary_over_ten_thousand_steps(shape):
     weights = Isometry(*shape)
     optimizer = CayleyAdam(weights.parameters(), lr=1.0)
@@ -62,7 +62,7 @@ def test_single_precision_stays_unitary_over_ten_thousand_steps(shape):
     assert worst < 1e-5
 
 
-@pytest.mark.parametrize("shape", [(4, 4), (12, 3)])
+@pytest.mark.parametrize("shape", [(4, 4), (12, 3), (300, 2)])
 def test_descends_to_the_polar_factor_with_a_complex_parameter_and_a_scheduler(shape):
     target = torch.randn(*shape, dtype=torch.complex64)
     matrix = torch.nn.Parameter(Isometry(*shape)().detach().clone())

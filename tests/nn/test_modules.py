@@ -167,6 +167,8 @@ def test_standardize_keeps_a_small_spread_at_a_large_offset_and_ignores_constant
     [
         (lambda: nn.CStarLayer(2, 2, 3, interaction=False), "out_circuits"),
         (lambda: nn.CStarLayer(2, 2)(states(3, 4)), r"\(\.\.\., 2, 4\)"),
+        (lambda: nn.Standardize([4])(torch.ones(3, 8)), r"shape \(4,\)"),
+        (lambda: nn.LineAnsatz(2)(torch.ones(3, 8)), "batch, 12"),
         (lambda: nn.CStarLayer(40), "num_qubits"),
         (lambda: nn.CStarLayer(12, 100_000), "GiB"),
         (lambda: nn.CStarNet(2, [1]), "widths"),
