@@ -40,3 +40,9 @@ def density_coordinates(states: np.ndarray) -> np.ndarray:
     real, imag = states.real, states.imag
     left, right = np.stack([real, imag], axis=2), np.stack([real - imag, real + imag], axis=1)
     return (left @ right).reshape(len(states), -1)
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each distinct row first occurs, and each given row's index among those."""
+    _, firsts, ids = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    return firsts, ids.reshape(-1)

@@ -24,6 +24,11 @@ def basis_template(feature_map: QuantumCircuit) -> QuantumCircuit:
     return _join(feature_map, probe)
 
 
+def measured_template(feature_map: QuantumCircuit) -> QuantumCircuit:
+    """Return the circuit that measures ``ψ(x)`` as it is."""
+    return _join(feature_map, QuantumCircuit(feature_map.num_qubits))
+
+
 def _join(prepare: QuantumCircuit, probe: QuantumCircuit) -> QuantumCircuit:
     count, width = prepare.num_parameters, prepare.num_qubits
     angles = ParameterVector("angle", count + probe.num_parameters)

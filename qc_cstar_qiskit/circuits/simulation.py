@@ -13,7 +13,7 @@ from qiskit.circuit import Parameter
 from qiskit.quantum_info import PTM, Operator
 
 from .._checks import row_blocks
-from .expressions import evaluate, expression_reader, flatten
+from .expressions import evaluate, expression_reader
 
 _ROTATIONS = ["rz", "sx", "cx"]
 
@@ -30,8 +30,7 @@ class StateSimulator:
     """Gives the states that a unitary circuit prepares, global phase included."""
 
     def __init__(self, circuit: QuantumCircuit) -> None:
-        # Flattening first makes a stored, flat circuit give the same bits as its original.
-        lowered = transpile(flatten(circuit), basis_gates=_ROTATIONS, optimization_level=1)
+        lowered = transpile(circuit, basis_gates=_ROTATIONS, optimization_level=1)
         read = expression_reader(circuit.parameters)
         self.num_qubits, self.phase = circuit.num_qubits, read(lowered.global_phase)
         self.steps = _steps(lowered, range(self.num_qubits), read, lambda gate: Operator(gate).data)

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
+from qiskit import QiskitError, QuantumCircuit
 
 from .._checks import check_qubits
-from ..circuits.expressions import flatten
+from ..circuits.expressions import circuit_from_data, circuit_to_data, flatten
 from ..circuits.simulation import StateSimulator
 from .encoder import Encoder
 
@@ -21,6 +21,8 @@ class CircuitEncoder(Encoder):
 
     Attributes:
         circuit_: A copy of the circuit, without measurements.
+        gates_: Its elementary gates as plain data, from which states and feature maps are built,
+            so that they are the same after saving.
 
     Example:
         >>> from qiskit.circuit.library import zz_feature_map
@@ -49,7 +51,13 @@ class CircuitEncoder(Encoder):
                 f"X has {samples.shape[1]} features, but circuit has {circuit.num_parameters} "
                 "parameters. Pass one column for each parameter."
             )
-        flat = None if circuit.has_control_flow_op() else flatten(circuit)
+        try:
+            flat = None if circuit.has_control_flow_op() else flatten(circuit)
+        except QiskitError as error:
+            raise ValueError(
+                "circuit has a gate that cannot be lowered while its parameters are free. For "
+                "raw_feature_vector, use AmplitudeEncoder()."
+            ) from error
         if flat is None or set(flat.count_ops()) - {"u3", "cx", "barrier", "delay"}:
             raise ValueError(
                 "circuit must be unitary. Remove its resets, control flow and early measurements."
@@ -61,7 +69,8 @@ class CircuitEncoder(Encoder):
         self.circuit_ = QuantumCircuit(circuit.qubits, global_phase=circuit.global_phase)
         for instruction in circuit.data:
             self.circuit_.append(instruction)
-        self._simulate = StateSimulator(self.circuit_)
+        self.gates_ = circuit_to_data(circuit)
+        self._simulate = StateSimulator(self._template())
 
     def _encode(self, samples: np.ndarray) -> np.ndarray:
         """The code is the row itself."""
@@ -81,7 +90,7 @@ class CircuitEncoder(Encoder):
         return codes
 
     def _template(self) -> QuantumCircuit:
-        return flatten(self.circuit_)
+        return circuit_from_data(self.gates_)
 
     def _circuits(self, samples: np.ndarray, elementary: bool) -> list[QuantumCircuit]:
         template = self._template() if elementary else self.circuit_
@@ -89,4 +98,4 @@ class CircuitEncoder(Encoder):
 
     def _restore(self, learned: dict[str, Any]) -> None:
         super()._restore(learned)
-        self._simulate = StateSimulator(self.circuit_)
+        self._simulate = StateSimulator(self._template())

@@ -11,13 +11,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_int, check_memory, check_qubits
+from .._linalg import distinct_rows
 from ..circuits.ansatz import dense_circuits
 from ..circuits.dilations import BlockEncoding, block_encoding, complete
+from ..circuits.measurements import measured_template
 from ..circuits.states import state_circuits
+from ..circuits.synthesis import preparation_angles, preparation_template
 from ..circuits.unitaries import marked_circuit
 from ..nn import CircuitClassifier, CStarLayer, Normalize
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
+from ..runtime.work import Sweep
 from . import recipe
 from .plumbing import restored_on_error
 from .trained import Trained
@@ -169,7 +173,8 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         samples, network = self._read(X), self.network_
         index = check_int("circuit", circuit, low=0, high=network.num_circuits - 1)
         if elementary:
-            circuits = self._folded_circuits(samples, [index])
+            states = self._final_states(samples)[:, index] @ self._basis().conj()
+            circuits = state_circuits(states, elementary=True)
         else:
             layers = [] if self.architecture_["classifier"]["interaction"] else self._layers()
             stage = network.initial_states if layers else network.final_states
@@ -191,7 +196,8 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
     def plan(self, X: Any, runner: Runner) -> Plan:
         """Return what ``predict(X, runner=runner)`` would cost, without running anything."""
         check_runner(runner, needed=True)
-        return runner.plan(self._folded_circuits(self._read(X), slice(None)))
+        sweep, _ = self._sweep(self._read(X))
+        return runner._plan_sweep("circuits", sweep.template, len(sweep.pairs))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -270,25 +276,27 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
     def _final_states(self, samples: np.ndarray) -> np.ndarray:
         return self._apply(lambda batch: Normalize()(self.network_.final_states(batch)), samples)
 
-    def _folded_circuits(self, samples: np.ndarray, circuits: Any) -> list[QuantumCircuit]:
-        states = self._final_states(samples)[:, circuits] @ self._basis().conj()
-        return state_circuits(states.reshape(-1, states.shape[-1]), elementary=True)
+    def _sweep(self, samples: np.ndarray) -> tuple[Sweep, np.ndarray]:
+        """Return a run for each circuit and distinct row, and each row's index among those."""
+        firsts, ids = distinct_rows(samples)
+        states = self._final_states(samples[firsts]) @ self._basis().conj()
+        angles, _ = preparation_angles(states.reshape(-1, states.shape[-1]))
+        template = measured_template(preparation_template(self.num_qubits_))
+        return Sweep(template, angles, np.empty((1, 0)), np.arange(len(angles))), ids
 
     def _probabilities(self, X: Any, runner: Runner | None) -> np.ndarray:
         """Return ``(n, circuits, classes)``."""
         check_runner(runner)
-        samples, width = self._read(X), self.num_qubits_
+        samples = self._read(X)
         if runner is None:
             chances = (
                 np.abs(self._final_states(samples) @ self.network_.readout.vectors().numpy().conj())
                 ** 2
             )
         else:
-            keys = [f"{index:0{width}b}" for index in range(len(self.classes_))]
-            counts = runner.sample(self._folded_circuits(samples, slice(None)))
-            chances = np.reshape(
-                [[c.get(key, 0) for key in keys] for c in counts], (len(samples), -1, len(keys))
-            )
+            sweep, ids = self._sweep(samples)
+            shares = runner._sweep("circuits", sweep, len(self.classes_)).clip(min=0)
+            chances = shares.reshape(-1, self.network_.num_circuits, len(self.classes_))[ids]
         totals = chances.sum(axis=2, keepdims=True)
         if not totals.all():
             row = np.argmin(totals.all(axis=(1, 2)))

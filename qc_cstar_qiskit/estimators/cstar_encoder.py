@@ -62,6 +62,8 @@ class CStarEncoder(Trained, Encoder):
         {'u3': 6, 'unitary': 1}
     """
 
+    _trains = True
+
     def __init__(
         self,
         num_qubits: int = 4,

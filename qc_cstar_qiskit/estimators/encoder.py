@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_memory, row_blocks
-from .._linalg import density_coordinates, pad_states
+from .._linalg import density_coordinates, distinct_rows, pad_states
 from ..circuits.states import state_circuits
 from ..circuits.synthesis import num_preparation_angles, preparation_angles, preparation_template
 from .plumbing import Storable, restored_on_error
@@ -39,6 +39,7 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
     n_features_in_: int
 
     _allow_complex = False
+    _trains = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to ``X``: rows of a table, or images. A failed fit leaves the encoder as it was.
@@ -135,6 +136,15 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
     @abstractmethod
     def _encode(self, samples: np.ndarray) -> np.ndarray:
         """Return one code per checked, flat sample."""
+
+    def _codes(self, samples: np.ndarray, *, measured: bool) -> np.ndarray:
+        """Return the codes. If they are to be measured, equal rows get equal ones in any order."""
+        codes = self._encode(samples)  # Errors name rows as the user numbered them.
+        if not (measured and self._trains):
+            return codes
+        # A network's last digits depend on a row's place in its batch.
+        firsts, ids = distinct_rows(samples)
+        return self._encode(samples[firsts])[ids]
 
     def _states(self, codes: np.ndarray) -> np.ndarray:
         return codes

@@ -8,8 +8,9 @@ from qiskit import QuantumCircuit
 from qiskit_machine_learning.kernels import FidelityQuantumKernel
 
 from .._checks import untensor
+from .._linalg import distinct_rows
 from ..kernels.exact import check_kernel_size, fidelities
-from ..kernels.sampled import Experiment, distinct_rows
+from ..kernels.sampled import Experiment
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
 from .encoder import check_states_size, snapshot
@@ -89,7 +90,7 @@ class EncoderKernel(FidelityQuantumKernel):
 
     def _experiment(self, sides: list[np.ndarray], runner: Any) -> Experiment:
         check_runner(runner, needed=True)
-        codes = np.concatenate([self._encoder._encode(side) for side in sides])
+        codes = np.concatenate([self._encoder._codes(side, measured=True) for side in sides])
         firsts, ids = distinct_rows(np.concatenate(sides))
         angles, left, right = self._encoder._angles(codes[firsts]), len(sides[0]), len(sides[-1])
         return Experiment(runner, self.feature_map, angles, ids[:left], ids[-right:])

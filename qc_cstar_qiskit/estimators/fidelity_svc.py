@@ -11,8 +11,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_number, check_positive, row_blocks
+from .._linalg import distinct_rows
 from ..kernels.exact import ProjectorSums
-from ..kernels.sampled import Experiment, check_fit_cost, distinct_rows
+from ..kernels.sampled import Experiment, check_fit_cost
 from ..kernels.svm import Solution, solve_gram, solve_states, tally
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
@@ -35,7 +36,8 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
             encoder's loss is weighted too.
         tol: libsvm's tolerance.
         decision_function_shape: ``"ovr"`` for a column per class, ``"ovo"`` for one per pair.
-        random_state: The seed for an encoder that has none of its own.
+        random_state: The seed for an encoder that has none of its own. With a runner that keeps a
+            journal, ``None`` means 0.
 
     Attributes:
         encoder_: The fitted encoder.
@@ -85,7 +87,7 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         check_runner(runner)
         penalty, tol = check_positive("C", self.C), check_number("tol", self.tol, 1e-12, 0.5)
         self._check_shape_setting()
-        encoder = self._new_encoder()
+        encoder = self._new_encoder(runner)
         inner = unfrozen(encoder)
         with restored_on_error(self):
             samples = read_samples(self, X, reset=True, allow_complex=inner._allow_complex)
@@ -94,12 +96,12 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
             frozen = isinstance(encoder, FrozenEstimator)
             num_qubits = snapshot(inner).num_qubits_ if frozen else inner._count_qubits(samples)
             check_states_size(len(samples), num_qubits)
-            if runner is not None:
+            if runner is not None and not frozen and inner._trains:
                 check_fit_cost(runner, len(distinct_rows(samples[used])[0]), num_qubits)
             if not frozen:
                 inner._fit_checked(X, labels, weights)
             inner = snapshot(inner)
-            codes = inner._encode(inner._read(X))
+            codes = inner._codes(inner._read(X), measured=runner is not None)
             if len(used) < len(codes):
                 codes = codes[used]
             present, labels = np.unique(labels[used], return_inverse=True)
@@ -152,7 +154,7 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         """Return what ``predict(X, runner=runner)`` would cost, without running anything."""
         check_runner(runner, needed=True)
         samples = self._read(X)
-        codes = self._encoder._encode(samples)
+        codes = self._encoder._codes(samples, measured=True)
         return _experiment(runner, self._encoder, codes, self._support_codes).plan()
 
     def set_params(self, **params: Any) -> Self:
@@ -169,12 +171,16 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
     def _check_shape_setting(self) -> None:
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
 
-    def _new_encoder(self) -> Any:
+    def _new_encoder(self, runner: Runner | None) -> Any:
         given = _default_encoder() if self.encoder is None else self.encoder
         unfrozen(given)
         encoder = clone(given)
         if encoder.get_params().get("random_state", 0) is None:
-            encoder.set_params(random_state=self.random_state)
+            # A journal can only resume a fit whose encoder comes out the same again.
+            resumable = (
+                self.random_state is None and runner is not None and runner._journal_folder()
+            )
+            encoder.set_params(random_state=0 if resumable else self.random_state)
         return encoder
 
     def _read_labels(
@@ -218,7 +224,7 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         check_runner(runner)
         samples = self._read(X)
         encoder = self._encoder
-        codes = encoder._encode(samples)
+        codes = encoder._codes(samples, measured=runner is not None)
         if runner is not None:
             experiment = _experiment(runner, encoder, codes, self._support_codes)
             return [experiment.decisions(self._observables) + self.intercept_]

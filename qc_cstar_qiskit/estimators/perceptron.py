@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import MAX_DENSE_QUBITS, check_finite_rows, numeric_array, untensor
-from .._linalg import unit_rows
+from .._linalg import distinct_rows, unit_rows
 from ..circuits.dilations import postselected_circuit, table_circuit
+from ..circuits.expressions import flatten
 from ..circuits.states import NORM_TOLERANCE, state_circuit
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
-from .perceptron_rule import Rule, fit_rule
+from .perceptron_rule import ROUNDING, Rule, fit_rule
 from .plumbing import Storable
 
 MAX_BITS = MAX_DENSE_QUBITS - 1
@@ -55,11 +56,13 @@ class QuantumPerceptron(Storable, BaseEstimator):
         rule = fit_rule(states, targets)
         self.weights_, self.residual_ = targets.T @ states.conj(), rule.infidelity(states, targets)
         self.input_basis_, self.output_basis_ = rule.inputs, rule.outputs
+        # Examples may reach a little into directions that their rounding left undetermined.
+        self.span_tolerance_ = 1e-9 + 2 * max(0.0, float(rule.outside(states).max()))
         self.table_, self.predicts_bits_ = table, outputs is not None
         self.num_output_qubits_, self.num_input_qubits_ = (
             side.bit_length() - 1 for side in self.weights_.shape
         )
-        if self.residual_ > 1e-6:
+        if self.residual_ > ROUNDING:
             message = f"No gate fits these examples; the best has residual_={self.residual_:.3g}."
             warnings.warn(message, stacklevel=2)
         return self
@@ -95,14 +98,15 @@ class QuantumPerceptron(Storable, BaseEstimator):
             )
         if runner is None:
             return np.array([f"{k:0{self.num_output_qubits_}b}" for k in chances.argmax(axis=1)])
-        counts = runner.sample(self._measured(X))
-        return np.array([self._likeliest(row, found) for row, found in enumerate(counts)])
+        circuits, ids = self._measured(X)
+        counts = runner.sample(circuits)
+        return np.array([self._likeliest(row, counts[index]) for row, index in enumerate(ids)])
 
     def plan(self, X: Any, runner: Runner) -> Plan:
         """Return what ``predict(X, runner)`` would cost, without running anything."""
         check_runner(runner, needed=True)
         self._images(X)
-        return runner.plan(self._measured(X))
+        return runner.plan(self._measured(X)[0])
 
     def to_circuit(self, *, postselect: bool = True, elementary: bool = False) -> QuantumCircuit:
         """Return the learned gate, unmeasured. The input goes on the lowest qubits.
@@ -113,7 +117,7 @@ class QuantumPerceptron(Storable, BaseEstimator):
         Args:
             postselect: Give the paper's circuit, as one ``UnitaryGate``. With ``False``, a truth
                 table is written into a register of its own, which always succeeds.
-            elementary: Give ``u3`` and ``cx`` gates in place of the ``UnitaryGate``.
+            elementary: Give ``u3`` and ``cx`` gates only.
         """
         check_is_fitted(self)
         inputs, outputs = self.num_input_qubits_, self.num_output_qubits_
@@ -126,6 +130,7 @@ class QuantumPerceptron(Storable, BaseEstimator):
             raise ValueError("postselect=False needs a truth table. Fit on bit strings.")
         else:
             circuit = table_circuit(self.table_, inputs, outputs)
+            circuit = flatten(circuit) if elementary else circuit
             read, flags = range(inputs, inputs + outputs), range(0)
         circuit.metadata = {"output_qubits": list(read), "flag_qubits": list(flags)}
         return circuit
@@ -137,20 +142,22 @@ class QuantumPerceptron(Storable, BaseEstimator):
             raise ValueError(
                 f"X must have {self.num_input_qubits_} qubits, as in fit; got {found}."
             )
-        unknown = np.linalg.norm(states @ self.input_basis_.conj(), axis=1) < 1 - 1e-9
+        rule = Rule(self.output_basis_, self.input_basis_)
+        unknown = rule.outside(states) > self.span_tolerance_
         if unknown.any():
             raise ValueError(
                 f"The examples say nothing about X in row {np.argmax(unknown)}, or about a part "
                 "of it. Add examples that span it."
             )
-        images = Rule(self.output_basis_, self.input_basis_).apply(states)
+        images = rule.apply(states)
         if (lost := np.linalg.norm(images, axis=1) < 1e-6).any():
             raise ValueError(
                 f"X in row {np.argmax(lost)} has no output: its examples cancel. Drop that row."
             )
         return images
 
-    def _measured(self, X: Any) -> list[QuantumCircuit]:
+    def _measured(self, X: Any) -> tuple[list[QuantumCircuit], np.ndarray]:
+        """Return a circuit for each distinct input, and each row's index among them."""
         if not self.predicts_bits_:
             raise ValueError(
                 "The targets were states, and shots give bit strings. Compose to_circuit() with "
@@ -160,8 +167,8 @@ class QuantumPerceptron(Storable, BaseEstimator):
         can_fail = self.input_basis_.shape[1] > self.output_basis_.shape[1]
         gate = self.to_circuit(postselect=not (can_fail and self.table_ and strings))
         read = gate.metadata["output_qubits"] + gate.metadata["flag_qubits"]
-        circuits = []
-        for row, state in enumerate(states):
+        circuits, (firsts, ids) = [], distinct_rows(states)
+        for row, state in zip(firsts, states[firsts], strict=True):
             circuit = QuantumCircuit(gate.num_qubits)
             if strings is None:
                 circuit.compose(state_circuit(state), range(self.num_input_qubits_), inplace=True)
@@ -171,7 +178,7 @@ class QuantumPerceptron(Storable, BaseEstimator):
             circuit.add_register(register := ClassicalRegister(len(read), "c"))
             circuit.measure(read, register)
             circuits.append(circuit)
-        return circuits
+        return circuits, ids
 
     def _likeliest(self, row: int, counts: dict[str, int]) -> str:
         width = self.num_output_qubits_

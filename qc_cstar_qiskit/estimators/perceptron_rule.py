@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import eigsh
 
+ROUNDING = 1e-6
+"""A residual up to this counts as rounding in the examples."""
+
 _MAX_SPECTRAL_EXAMPLES = 4096
 
 
@@ -25,6 +28,10 @@ class Rule:
         """Return each row's image, whose squared length is the chance of success."""
         return states @ self.inputs[:, : self.outputs.shape[1]].conj() @ self.outputs.T
 
+    def outside(self, states: np.ndarray) -> np.ndarray:
+        """Return the weight of each unit row outside the span."""
+        return 1 - np.linalg.norm(states @ self.inputs.conj(), axis=1) ** 2
+
     def infidelity(self, states: np.ndarray, targets: np.ndarray) -> float:
         """Return the mean infidelity of the renormalised images with ``targets``."""
         images = self.apply(states)
@@ -35,7 +42,19 @@ class Rule:
 def fit_rule(states: np.ndarray, targets: np.ndarray) -> Rule:
     """Return the closed-form rule. The targets' phases are refitted only if they are to blame."""
     _, values, rows = np.linalg.svd(states, full_matrices=False)
-    span = rows[values > 1e-6 * values[0]].T
+    strong = values > 1e-6 * values[0]
+    rule = _fit_on_span(states, targets, rows[strong].T)
+    if (error := rule.infidelity(states, targets)) <= ROUNDING:
+        # Along a direction that the examples barely touch, their rounding decides the answer.
+        # It can also make two targets equal, which looks like a map that loses that direction.
+        lossy = rule.outputs.shape[1] < rule.inputs.shape[1]
+        determined = strong & (values > max(20 * np.sqrt(error), 1e-2 * lossy))
+        if determined.sum() < strong.sum():
+            return _fit_on_span(states, targets, rows[determined].T)
+    return rule
+
+
+def _fit_on_span(states: np.ndarray, targets: np.ndarray, span: np.ndarray) -> Rule:
     coordinates = states @ span.conj()
 
     def solve(phases: np.ndarray) -> tuple[float, Rule]:

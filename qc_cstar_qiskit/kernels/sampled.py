@@ -75,7 +75,7 @@ class Experiment:
 
     def states(self) -> np.ndarray:
         """Measure the states ``left``. Only if ``gives_states``."""
-        return nearest_pure_states(self._densities())[self._places(self.left)]
+        return nearest_pure_states(self._densities(), self.runner.shots)[self._places(self.left)]
 
     def kernel(self, *, repair: bool) -> np.ndarray:
         """Measure the kernel matrix. ``repair`` makes a symmetric one positive semidefinite."""
@@ -84,7 +84,11 @@ class Experiment:
             return nearest_psd(self._overlaps()) if repair else self._overlaps()
         # Either way these are inner products, so a symmetric matrix needs no repair.
         measured = self._densities()
-        rows = nearest_pure_states(measured) if self.gives_states else _coordinates(measured)
+        rows = (
+            nearest_pure_states(measured, self.runner.shots)
+            if self.gives_states
+            else _coordinates(measured)
+        )
         left = rows[self._places(self.left)]
         right = None if np.array_equal(self.left, self.right) else rows[self._places(self.right)]
         if self.gives_states:
@@ -137,12 +141,6 @@ def check_fit_cost(runner: Runner, num_rows: int, num_qubits: int) -> None:
     if not experiment.gives_states:
         experiment.check_size()
     runner._check_budget(experiment.plan(), floor=True)
-
-
-def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return where each distinct row first occurs, and each given row's index among those."""
-    _, firsts, ids = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-    return firsts, ids.reshape(-1)
 
 
 def nearest_psd(matrix: np.ndarray) -> np.ndarray:

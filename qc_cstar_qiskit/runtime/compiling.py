@@ -1,10 +1,14 @@
 """A circuit compiled for a device, and what one run of it costs."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
+from qiskit.transpiler import Target
+from qiskit.utils import apply_prefix
 
 from .devices import Device
 from .placement import cut_target, error_of
@@ -98,29 +102,57 @@ def _without_idle_qubits(circuit: QuantumCircuit) -> tuple[QuantumCircuit, tuple
 def _describe(
     circuit: QuantumCircuit, runnable: QuantumCircuit, qubits: tuple[int, ...], device: Device
 ) -> Compiled:
-    indices = {qubit: index for index, qubit in enumerate(circuit.qubits)}
-    clocks, instructions = [0.0] * len(indices), np.full(len(indices), 50)
-    measured, survival = {}, []
-    for gate in circuit.data:
-        places = [indices[qubit] for qubit in gate.qubits]
-        if gate.name == "measure":
-            measured[circuit.find_bit(gate.clbits[0]).index] = places[0]
-        if device.kind == "aer" or not places:
+    clocks, instructions = [0.0] * len(qubits), np.full(len(qubits), 50)
+    two_qubit_gates, survival = 0, []
+    for gate, places, times in _walk(circuit, range(len(qubits)), 1):
+        two_qubit_gates += times * (
+            len(places) > 1 and gate.name != "barrier" and not gate.is_control_flow()
+        )
+        if device.kind == "aer":
             continue
+        if gate.name == "while_loop" and device.real:
+            raise ValueError("The cost of a while_loop cannot be known in advance. Use a for_loop.")
         group = tuple(qubits[place] for place in places)
-        survival.append(1 - error_of(device.target, gate.name, group))
-        duration = getattr(device.target.get(gate.name, {}).get(group), "duration", None) or 0.0
-        end = max(clocks[place] for place in places) + duration
+        survival.append((1 - error_of(device.target, gate.name, group)) ** times)
+        end = max(clocks[place] for place in places) + times * _seconds(gate, group, device.target)
         for place in places:
             clocks[place] = end
-            instructions[place] += _INSTRUCTIONS.get(gate.name, 5)
+            instructions[place] += times * _INSTRUCTIONS.get(gate.name, 5)
+    measured = {
+        circuit.find_bit(gate.clbits[0]).index: circuit.find_bit(gate.qubits[0]).index
+        for gate in circuit.data
+        if gate.name == "measure"
+    }
     return Compiled(
         circuit=circuit,
         runnable=runnable,
         qubits=qubits,
         measured=measured,
-        two_qubit_gates=circuit.num_nonlocal_gates(),
+        two_qubit_gates=two_qubit_gates,
         fidelity=math.prod(survival, start=1.0),
         seconds=max(clocks),
         instructions=int(instructions.max()),
     )
+
+
+def _walk(
+    circuit: QuantumCircuit, places: Sequence[int], times: int
+) -> Iterator[tuple[Any, list[int], int]]:
+    """Yield each instruction with its qubits and how often it runs, counting every branch."""
+    for gate in circuit.data:
+        own = [places[circuit.find_bit(qubit).index] for qubit in gate.qubits]
+        if own:
+            yield gate, own, times
+        if gate.is_control_flow():
+            turns = len(gate.operation.params[0]) if gate.name == "for_loop" else 1
+            for block in gate.operation.blocks:
+                yield from _walk(block, own, times * turns)
+
+
+def _seconds(gate: Any, qubits: tuple[int, ...], target: Target) -> float:
+    if gate.name != "delay":
+        return getattr(target.get(gate.name, {}).get(qubits), "duration", None) or 0.0
+    duration, unit = gate.operation.duration, gate.operation.unit
+    if unit == "expr":  # A stretch fills time that other gates already take.
+        return 0.0
+    return duration * (target.dt or 0.0) if unit == "dt" else apply_prefix(duration, unit)

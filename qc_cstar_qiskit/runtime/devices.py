@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import cached_property
+from time import monotonic
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +20,8 @@ Kind = Literal["aer", "fake", "simulator", "ibm", "other"]
 
 # What most IBM devices wait between shots, according to IBM's guide to workload usage.
 _REP_DELAY = 250e-6
+
+_CALIBRATION_SECONDS = 3600
 
 
 class Device:
@@ -38,18 +40,32 @@ class Device:
             self.backend = AerSimulator(max_parallel_experiments=0, fusion_enable=False)
         else:
             self.backend = _find(backend, instance) if isinstance(backend, str) else backend
-            self.kind = _kind(self.backend)
+            self.kind = kind_of(self.backend)
         self.name: str = "aer" if self.kind == "aer" else self.backend.name
+        self._simulators: dict[tuple[int, ...], AerSimulator] = {}
+        self._read()
+
+    def refresh(self) -> None:
+        """Catch up with a real device's calibration, hourly, or with a simulator's noise model."""
+        if self.kind == "ibm" and monotonic() - self._read_at > _CALIBRATION_SECONDS:
+            self.backend.refresh()
+            self._read()
+        elif self.kind == "simulator" and self.backend.options.noise_model is not self._noise:
+            self._read()
+
+    def _read(self) -> None:
         self.target: Target = self.backend.target
         self._places: dict[int, tuple[int, ...]] = {}
-        self._simulators: dict[tuple[int, ...], AerSimulator] = {}
+        self._read_at, self._noise = monotonic(), getattr(self.backend.options, "noise_model", None)
+        reports = self.kind in ("fake", "ibm") and hasattr(self.backend, "properties")
+        self._properties = self.backend.properties() if reports else None
 
     @property
     def real(self) -> bool:
         """Whether running on it may cost money. An unknown backend is taken to."""
         return self.kind in ("ibm", "other") and not isinstance(self.backend, BasicSimulator)
 
-    @cached_property
+    @property
     def noisy(self) -> bool:
         """Whether its results need mitigating."""
         if self.kind in ("aer", "simulator"):
@@ -57,7 +73,7 @@ class Device:
             return model is not None and not model.is_ideal()
         return not isinstance(self.backend, BasicSimulator)
 
-    @cached_property
+    @property
     def identity(self) -> str:
         """What tells it from other devices: its name and, for a simulator, its noise."""
         if self.real:
@@ -119,11 +135,6 @@ class Device:
             down = reported.get("prob_meas0_prep1", [down])[0]
         return [[1 - up, up], [down, 1 - down]]
 
-    @cached_property
-    def _properties(self) -> Any:
-        reports = self.kind in ("fake", "ibm") and hasattr(self.backend, "properties")
-        return self.backend.properties() if reports else None
-
 
 def _find(name: str, instance: str | None) -> BackendV2:
     from qiskit_ibm_runtime import QiskitRuntimeService, fake_provider
@@ -145,7 +156,8 @@ def _find(name: str, instance: str | None) -> BackendV2:
         ) from error
 
 
-def _kind(backend: BackendV2) -> Kind:
+def kind_of(backend: BackendV2) -> Kind:
+    """Return the ``Device.kind`` of a backend that the user passed."""
     from qiskit_ibm_runtime import IBMBackend
     from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 

@@ -16,10 +16,8 @@ from qiskit_ibm_runtime.exceptions import (
 
 from .._checks import row_blocks
 from .plans import Costs
-from .services import JobFailed, Service, read_results, sampler_pubs
+from .services import JobFailed, JobMissing, Service, read_results, sampler_pubs
 from .work import Pub
-
-_POLL_SECONDS = 2.0
 
 # Aer seeds a run's circuits 2,113 apart, and each shot that it simulates on its own 1 apart.
 _SEED_SPACING = 2113
@@ -38,10 +36,14 @@ class CloudService(Service):
         sampler = _sampler(self._batch, self.costs, environment={"job_tags": [tag]})
         return sampler.run(sampler_pubs(pubs()), shots=self.costs.asked_shots)
 
+    def finished(self, handle: Any) -> bool:
+        """Ask for a job's status."""
+        return handle.in_final_state()
+
     def result(self, handle: Any) -> list[Any]:
-        """Wait for a job."""
+        """Fetch a finished job's counts."""
         try:
-            result = handle.result(poll_interval=_POLL_SECONDS)
+            result = handle.result()
         except (
             RuntimeJobFailureError,
             RuntimeJobMaxTimeoutError,
@@ -63,10 +65,7 @@ class CloudService(Service):
         try:
             return self.device.backend.service.job(job_id)
         except RuntimeJobNotFound as error:
-            raise RuntimeError(
-                f"Job {job_id} is in the journal, but this IBM account does not have it. Use the "
-                "account that submitted it, or another journal folder to pay for it again."
-            ) from error
+            raise JobMissing(job_id) from error
 
     def find(self, tag: str) -> Any:
         """Search the account's jobs."""

@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from .journal import Journal
-from .services import JobFailed, Service
+from .services import JobFailed, JobMissing, Service
 from .work import Pub
 
 T = TypeVar("T")
 
+POLL_SECONDS = 2.0
 RETRY_SECONDS = (1, 2, 4, 8, 16, 32, 60, 60)
 """The waits between attempts, after an error that may pass."""
 
@@ -39,8 +40,10 @@ def run_jobs(
 
     Raises:
         RuntimeError: After all other jobs are in, if any failed.
+        ConnectionError: If the service keeps failing.
     """
     handles: dict[int, Any] = {}
+    retry: Callable[..., Any] = partial(_retry, service, journal)
 
     def submit(job: int, batch: ExitStack) -> None:
         facts = journal.jobs[job]
@@ -57,26 +60,35 @@ def run_jobs(
 
     def collect(job: int) -> list[Any]:
         if job not in handles:
-            handles[job] = service.attach(journal.jobs[job]["id"])
-        return service.result(handles[job])
+            handles[job] = retry(partial(service.attach, journal.jobs[job]["id"]))
+        while not retry(partial(service.finished, handles[job])):
+            sleep(POLL_SECONDS)
+        return retry(partial(service.result, handles[job]))
 
     with ExitStack() as batch:
         for job in range(num_jobs):
             if not is_paid(journal, job):
-                _retry(service, partial(submit, job, batch))
+                retry(partial(submit, job, batch))
     failures = []
     for job in tqdm(range(num_jobs), "Jobs", leave=False, disable=None, delay=2):
         results = journal.result(job)
         if results is None:
             try:
-                results = _retry(service, partial(collect, job))
+                results = collect(job)
             except JobFailed as error:
                 failures.append(f"Job {journal.jobs[job].get('id', job)} failed: {error}")
                 journal.record(job, failed=str(error))
                 continue
+            except JobMissing:
+                failures.append(
+                    f"Job {journal.jobs[job]['id']} is not in this account. Use the account that "
+                    f'submitted it or, to pay for it again, delete the lines that start {{"job": '
+                    f"{job}, from {getattr(journal.file, 'name', 'the journal')}."
+                )
+                continue
             journal.record(job, result=results)
         handles.pop(job, None)
-        receive(job, results, journal.jobs[job]["readout"])
+        receive(job, results, journal.jobs[job].get("readout", readout))
     if failures:
         kept = " The other jobs are in the journal: the same call again runs only what failed."
         raise RuntimeError("\n".join(failures) + (kept if journal.file else ""))
@@ -87,12 +99,17 @@ def is_paid(journal: Journal, job: int) -> bool:
     return bool({"id", "offset"} & journal.jobs[job].keys())
 
 
-def _retry(service: Service, attempt: Callable[[], T]) -> T:
-    for seconds in RETRY_SECONDS:
+def _retry(service: Service, journal: Journal, attempt: Callable[[], T]) -> T:
+    waits = iter(RETRY_SECONDS)
+    while True:
         try:
             return attempt()
         except Exception as error:
             if not service.may_pass(error):
                 raise
+            if (seconds := next(waits, None)) is None:
+                safe = " Its jobs are in the journal: make the same call again." * bool(
+                    journal.file
+                )
+                raise ConnectionError(f"The service keeps failing: {error}.{safe}") from error
         sleep(seconds)
-    return attempt()

@@ -1,6 +1,7 @@
 """A record of one call's jobs that survives a crash. ``docs/devices.md`` gives the format."""
 
 import json
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 FORMAT_VERSION = 1
 
@@ -68,9 +69,10 @@ class Journal:
                 elif record["version"] <= FORMAT_VERSION:
                     self.job_size, self._started = record["job_size"], True
             except (ValueError, KeyError, TypeError, AttributeError) as error:
+                cure = "Remove that line to keep the rest" if self._started else "Restore that line"
                 raise ValueError(
-                    f"The journal {file.name} is damaged in line {number}. Remove that line to "
-                    "keep the rest, or the file to pay for its jobs again."
+                    f"The journal {file.name} is damaged in line {number}. {cure}, or delete the "
+                    "file to pay for its jobs again."
                 ) from error
             if not self._started:
                 raise ValueError(f"The journal {file.name} is newer. Upgrade qc-cstar-qiskit.")
@@ -94,5 +96,11 @@ def open_journal(path: Path | None, job_size: int) -> Iterator[Journal]:
     if path.parent.is_file():
         raise ValueError(f"journal must be a folder; {path.parent} is a file.")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")), path.open("a+b") as file:
+    lock = FileLock(path.with_suffix(".lock"))
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        logging.getLogger(__name__).warning("Waiting for another process that is using %s.", path)
+        held = lock.acquire()
+    with held, path.open("a+b") as file:
         yield Journal(job_size, file)

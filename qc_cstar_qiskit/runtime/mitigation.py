@@ -28,14 +28,29 @@ def correct_depolarizing(
         RuntimeError: If a self-overlap is no higher than noise alone would give.
     """
     if (worst := min(left.min(), right.min())) <= 1 / dim:
-        raise RuntimeError(
-            f"A state's overlap with itself was measured as {worst:.3g}, which is noise. Use "
-            "shorter circuits or more shots, or pass mitigate=False to see the raw values."
-        )
+        raise _only_noise(f"A state's overlap with itself is {worst:.3g}", overlaps)
     survival = np.sqrt(np.outer(left - 1 / dim, right - 1 / dim)) / (1 - 1 / dim)
     return 1 / dim + (overlaps - 1 / dim) / survival
 
 
-def nearest_pure_states(densities: np.ndarray) -> np.ndarray:
-    """Return each measured density matrix's top eigenvector, which depolarising does not move."""
-    return np.ascontiguousarray(np.linalg.eigh(densities).eigenvectors[..., -1])
+def nearest_pure_states(densities: np.ndarray, shots: int) -> np.ndarray:
+    """Return each measured density matrix's top eigenvector, which depolarising does not move.
+
+    Raises:
+        RuntimeError: If in most matrices no eigenvalue stands out from the shot noise.
+    """
+    values, vectors = np.linalg.eigh(densities)
+    # The eigenvalues of shot noise over all Pauli settings spread about this far.
+    noise = 3 * np.sqrt((5 / 6) ** np.log2(densities.shape[-1]) / shots)
+    if np.median(values[:, -1] - values[:, -2]) < min(noise, 0.1):
+        raise _only_noise("The measured states have no clear direction", densities)
+    return np.ascontiguousarray(vectors[..., -1])
+
+
+def _only_noise(finding: str, raw: np.ndarray) -> RuntimeError:
+    error = RuntimeError(
+        f"{finding}: the device returned noise. Use shorter circuits or more shots. What was "
+        "measured is in this error's `raw` attribute."
+    )
+    vars(error)["raw"] = raw
+    return error

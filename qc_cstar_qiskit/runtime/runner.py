@@ -13,7 +13,7 @@ from qiskit.providers import BackendV2
 
 from .._checks import check_choice, check_int, check_memory, check_number
 from .compiling import Compiled, compile_circuit
-from .devices import Device
+from .devices import Device, kind_of
 from .emulation import can_emulate, emulate
 from .jobs import is_paid, run_jobs
 from .journal import open_journal
@@ -68,7 +68,9 @@ class Runner:
         dynamical_decoupling: bool = False,
         emulate: bool = False,
     ) -> None:
-        named = isinstance(backend, str) and (backend == "aer" or backend[:4] in ("fake", "ibm_"))
+        named = isinstance(backend, str) and (
+            backend == "aer" or backend.startswith(("fake_", "ibm_"))
+        )
         if not named and not isinstance(backend, BackendV2):
             # The value is not repeated, in case it is a token.
             raise ValueError(
@@ -97,7 +99,7 @@ class Runner:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), "_connection": None}
-        if not isinstance(self.backend, str) and self.device.kind == "ibm":
+        if not isinstance(self.backend, str) and kind_of(self.backend) == "ibm":
             # The backend holds the account's token, so only its name is stored.
             state.update(backend=self.backend.name, _instance=self.backend._instance)
         return state
@@ -112,6 +114,7 @@ class Runner:
         """The connected backend."""
         if self._connection is None or self._connection[0] is not self.backend:
             self._connection = self.backend, Device(self.backend, self._instance)
+        self._connection[1].refresh()
         return self._connection[1]
 
     def sample(self, circuits: QuantumCircuit | Iterable[QuantumCircuit]) -> list[dict[str, int]]:
@@ -152,6 +155,7 @@ class Runner:
         check_memory(
             8 * count * num_outcomes, f"The counts of {count:,} circuits", "Pass fewer rows."
         )
+        correct = self.mitigate and self.device.noisy
         shares = np.empty((count, num_outcomes))
         read = [compiled.qubits[qubit] for _, qubit in sorted(compiled.measured.items())]
         readout = self.device.readout(read)
@@ -161,7 +165,7 @@ class Runner:
         def receive(runs: Any, results: list[Any], readout: Any) -> None:
             block = np.asarray(results[0], dtype=float)
             block /= block.sum(axis=1, keepdims=True)
-            if self.mitigate and self.device.noisy:
+            if correct:
                 block = correct_readout(block, np.asarray(readout))
             shares[runs] = block[:, :num_outcomes]
 
@@ -191,10 +195,7 @@ class Runner:
     ) -> None:
         """Cut a call into jobs and run those that the journal lacks, on any kind of backend."""
         costs, device, path = self._costs(), self.device, None
-        folder = (
-            (DEFAULT_JOURNAL if device.real else None) if self.journal == "auto" else self.journal
-        )
-        if folder is not None:
+        if (folder := self._journal_folder()) is not None:
             switches = bool(self.twirling), bool(self.dynamical_decoupling)
             name = key((device.identity, self.shots, self.seed, *switches))
             path = Path(folder).expanduser() / f"{name}.jsonl"
@@ -225,6 +226,11 @@ class Runner:
         ]
         return given, plain, compiled
 
+    def _journal_folder(self) -> Any:
+        if self.journal == "auto":
+            return DEFAULT_JOURNAL if self.device.real else None
+        return self.journal
+
     def _costs(self) -> Costs:
         device, shaped = self.device, self.twirling or self.dynamical_decoupling
         if shaped and (self.emulate or device.kind not in ("fake", "ibm")):
@@ -240,7 +246,8 @@ class Runner:
         if plan.expected_fidelity < self.min_fidelity:
             raise ValueError(
                 f"The device would return mostly noise: {plan}, below min_fidelity="
-                f"{self.min_fidelity}. Use fewer qubits or layers, or CStarEncoder(ansatz='line'); "
+                f"{self.min_fidelity}. Use fewer qubits or layers, CStarEncoder(ansatz='line'), "
+                "or for kernels method='pauli', which halves the gates; "
                 "or pass min_fidelity=0 to run it anyway."
             )
 
@@ -248,7 +255,7 @@ class Runner:
         """Refuse work over the budget. A ``floor`` plan leaves out the encoder's gates."""
         seconds = plan.estimated_seconds * unpaid_share
         if self.device.real and seconds > self.max_seconds:
-            cost = f"before the encoder's own gates, {plan}" if floor else plan
+            cost = f"at least, before the encoder's own gates, {plan}" if floor else plan
             raise ValueError(
                 f"This call is over the budget of max_seconds={self.max_seconds:g}, so nothing "
                 f"was submitted: {cost}. To run it, give Runner "

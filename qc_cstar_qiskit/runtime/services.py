@@ -17,6 +17,10 @@ class JobFailed(Exception):
     """A job ended without a result, and will never have one."""
 
 
+class JobMissing(Exception):
+    """The service does not know a job that the journal has."""
+
+
 class Service:
     """A backend's own ``run``. A job runs when its result is asked for, and cannot be found again.
 
@@ -32,8 +36,12 @@ class Service:
         """Return a handle for a job. ``batch`` closes when the call's last job is submitted."""
         return job, pubs
 
+    def finished(self, handle: Any) -> bool:
+        """Return whether to ask for a job's result now."""
+        return True
+
     def result(self, handle: Any) -> list[Any]:
-        """Wait for a job, and return the result of each of its pubs."""
+        """Return the result of each of a job's pubs."""
         job, pubs = handle
         try:
             return self.run(pubs(), self.seeds(job))
@@ -53,7 +61,7 @@ class Service:
 
     def attach(self, job_id: str) -> Any:
         """Return the handle of a job that an earlier process submitted."""
-        raise ValueError(f"Job {job_id} in the journal is not on {self.device.name}.")
+        raise JobMissing(job_id)
 
     def find(self, tag: str) -> Any:
         """Return the handle of the job with this tag, or ``None``."""
@@ -75,7 +83,8 @@ class AerService(Service):
         circuit, shots = pub.compiled.runnable, self.costs.shots
         if pub.values is None:
             seed = int(generator.integers(2**62))
-            return dict(self._simulate(circuit, shots=shots, seed_simulator=seed).get_counts())
+            counts = self._simulate(circuit, shots=shots, seed_simulator=seed).data()["counts"]
+            return {f"{int(key, 16):0{circuit.num_clbits}b}": n for key, n in counts.items()}
         # Aer spends most of a small circuit's time turning shots into text. Drawing them here
         # from the probabilities that it computes gives the same distribution.
         circuit = circuit.remove_final_measurements(inplace=False)
@@ -103,7 +112,7 @@ def sampler_pubs(pubs: list[Pub]) -> list[tuple[Any, ...]]:
 def read_results(result: Any) -> list[Any]:
     """Return each pub's counts, from a ``SamplerV2``'s result."""
     counts: list[Any] = []
-    for bits in (pub.data.c for pub in result):
+    for bits in (pub.join_data() for pub in result):
         if bits.ndim == 0:
             counts.append(bits.get_counts())
             continue

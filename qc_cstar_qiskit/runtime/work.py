@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm3, transpile
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm3, transpile
 
 from .compiling import Compiled
 
@@ -54,7 +54,7 @@ def content_key(settings: Any, circuits: Sequence[QuantumCircuit], *arrays: np.n
     for circuit in circuits:
         if not circuit.has_control_flow_op():
             circuit = transpile(circuit, basis_gates=["u", "cx"], optimization_level=0)
-        digest.update(qasm3.dumps(circuit, disable_constants=True).encode())
+        digest.update(qasm3.dumps(circuit, disable_constants=True, allow_aliasing=True).encode())
     for array in arrays:
         digest.update(f"{array.dtype.name}{list(array.shape)}".encode())
         digest.update(np.ascontiguousarray(array).data)
@@ -62,7 +62,7 @@ def content_key(settings: Any, circuits: Sequence[QuantumCircuit], *arrays: np.n
 
 
 def read_circuit(index: int, circuit: Any) -> QuantumCircuit:
-    """Return a user's circuit, measured, on one quantum and one classical register."""
+    """Return a user's circuit, measured, on registers with fixed names."""
     if not isinstance(circuit, QuantumCircuit):
         raise TypeError(
             f"circuits[{index}] must be a QuantumCircuit; got {type(circuit).__name__}."
@@ -77,7 +77,9 @@ def read_circuit(index: int, circuit: Any) -> QuantumCircuit:
     # In a transpiled circuit, the qubits to read are those where the user's own ended up.
     layout = circuit.layout
     ends = range(circuit.num_qubits) if layout is None else layout.final_index_layout()
-    plain = QuantumCircuit(circuit.num_qubits, circuit.num_clbits or len(ends))
+    sizes = _register_sizes(circuit) or [len(ends)]
+    registers = [ClassicalRegister(size, f"c{index}") for index, size in enumerate(sizes)]
+    plain = QuantumCircuit(QuantumRegister(circuit.num_qubits, "q"), *registers)
     plain.compose(circuit, inplace=True, copy=False)
     if not circuit.num_clbits:
         plain.barrier(ends)
@@ -87,9 +89,15 @@ def read_circuit(index: int, circuit: Any) -> QuantumCircuit:
 
 def with_registers(counts: dict[str, int], circuit: QuantumCircuit) -> dict[str, int]:
     """Put a space between the registers in each key, as Qiskit does."""
-    if len(circuit.cregs) < 2 or [b for r in circuit.cregs for b in r] != circuit.clbits:
+    if len(sizes := _register_sizes(circuit)) < 2:
         return counts
-    ends = np.cumsum([0] + [len(register) for register in reversed(circuit.cregs)])
+    ends = np.cumsum([0, *sizes[::-1]])
     return {
         " ".join(map(key.__getitem__, map(slice, ends, ends[1:]))): n for key, n in counts.items()
     }
+
+
+def _register_sizes(circuit: QuantumCircuit) -> list[int]:
+    """Return the classical registers' sizes, or one size if they do not simply tile the bits."""
+    tiled = [bit for register in circuit.cregs for bit in register] == circuit.clbits
+    return [len(r) for r in circuit.cregs if len(r)] if tiled else [circuit.num_clbits]

@@ -6,6 +6,7 @@ from qiskit.circuit.library import efficient_su2, pauli_feature_map, zz_feature_
 from qiskit.quantum_info import Statevector, random_unitary
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_machine_learning.algorithms import QSVC
+from qiskit_machine_learning.circuit.library import raw_feature_vector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
 from qc_cstar_qiskit import CircuitEncoder, EncoderKernel, FidelitySVC, Runner, load, save
@@ -41,7 +42,7 @@ def test_states_are_qiskits_own_and_survive_saving(name, tmp_path):
     np.testing.assert_allclose(encoder.transform(X), expected, atol=1e-10)
     save(encoder, tmp_path / "model")
     loaded = load(tmp_path / "model")
-    np.testing.assert_allclose(loaded.transform(X), expected, atol=1e-10)
+    np.testing.assert_allclose(loaded.transform(X), encoder.transform(X), atol=0, rtol=0)
     np.testing.assert_allclose(
         [Statevector(c).data for c in loaded.to_circuits(X)], expected, atol=1e-10
     )
@@ -84,6 +85,7 @@ def test_bad_input():
         (resets, "must be unitary"),
         (transpile(zz_feature_map(2), FakeManilaV2()), "transpiled"),
         (wide, "at most 20"),
+        (raw_feature_vector(2), "AmplitudeEncoder"),
     ]:
         with pytest.raises(ValueError, match=message):
             CircuitEncoder(circuit).fit(X)

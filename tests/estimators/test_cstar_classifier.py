@@ -56,7 +56,7 @@ def test_from_shots(model, iris, backend, tolerance):
     X, runner = iris[0][[1, 77, 133]], Runner(backend, shots=4000, seed=0)
     expected = model.predict_proba(X)
     np.testing.assert_allclose(model.predict_proba(X, runner=runner), expected, atol=tolerance)
-    assert model.plan(X, runner).num_circuits == 9
+    assert model.plan(np.vstack([X, X]), runner).num_circuits == 9
     (counts,) = runner.sample(model.to_circuits(X[:1]))
     assert max(counts, key=counts.get) == f"{expected[0].argmax():03b}"
 

@@ -122,6 +122,12 @@ def test_shots_go_to_support_vectors_only(iris, iris_encoder, circuits_run):
     np.testing.assert_allclose(measured, model.decision_function(test), atol=0.02)
 
 
+def test_equal_wide_rows_are_one_measurement():
+    X = np.random.default_rng(0).normal(size=(20, 784))
+    model = FidelitySVC(CStarEncoder(epochs=1)).fit(X, np.arange(20) % 2)
+    assert model.plan(X[[3] * 7] + 1, Runner(method="pauli")).num_circuits == 81
+
+
 def test_many_support_vectors_cost_only_the_pauli_settings(circuits_run):
     states, y = noisy_classes(400, 7, 3)
     model = FidelitySVC(AmplitudeEncoder(), decision_function_shape="ovo").fit(states, y)

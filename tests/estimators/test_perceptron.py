@@ -54,7 +54,7 @@ def test_the_papers_tables_exactly_and_from_shots(name, backend):
     model, runner = assert_table(inputs, outputs), Runner(backend, shots=200, seed=0)
     assert model.predict(inputs, runner).tolist() == outputs
     assert model.predict(np.eye(len(inputs)), runner).tolist() == outputs
-    assert model.plan(inputs, runner).num_circuits == len(inputs)
+    assert model.plan(inputs * 2, runner).num_circuits == len(inputs)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +121,15 @@ def test_data_that_no_unitary_fits_gets_the_procrustes_solution():
     np.testing.assert_allclose(Operator(model.to_circuit()).data, best, atol=1e-10)
     expected = 1 - np.mean(np.abs(np.vecdot(targets, states @ best.T)) ** 2)
     assert model.residual_ == pytest.approx(expected)
+
+
+def test_a_direction_that_rounding_decides_gets_no_answer():
+    unitary, (first, second) = random_unitary(2, seed=0).data, random_states(2, 2)
+    states = np.array([first, first + 1e-4 * second])
+    model = QuantumPerceptron().fit(states, (states @ unitary.T).round(3))
+    np.testing.assert_allclose(model.predict(states), states @ unitary.T, atol=2e-3)
+    with pytest.raises(ValueError, match="say nothing"):
+        model.predict([second])
 
 
 def test_the_iterative_rule_gives_the_papers_values():

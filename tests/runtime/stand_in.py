@@ -26,7 +26,8 @@ class Server:
     """Answers the client's requests.
 
     ``faults[request]`` lists what happens to that request's next calls: ``None`` (nothing), an HTTP
-    status, ``"kill"`` (the process dies), an exception, or for ``program_run`` also ``"lost"`` (the
+    status, ``"kill"`` (the process dies), an exception, a function to call, or for
+    ``program_run`` also ``"lost"`` (the
     job is taken but the reply is lost), ``"kill after"``, ``"FAILED"`` or ``"CANCELLED"``.
     """
 
@@ -55,6 +56,8 @@ class Server:
             raise RequestsApiError(f"{fault} Error", fault)
         if isinstance(fault, BaseException):
             raise fault
+        if callable(fault):
+            return fault()
         if fault == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
         return fault
@@ -76,6 +79,9 @@ class Server:
     def program_run(self, *, params, job_tags, session_id, backend_name, **_):
         fault, number = self._request("program_run"), len(self.jobs())
         program, _ = quantum_program_from_2_0(schema.ParamsModel.model_validate(params))
+        for item in program.items:
+            if hasattr(item, "samplex"):
+                item.samplex.finalize()
         outcome = run_quantum_program(self.device, program, SimulatorOptions(seed_simulator=number))
         items = [
             schema.QuantumProgramResultItemModel(
@@ -93,6 +99,7 @@ class Server:
         job = {
             "id": f"job{number:03}",
             "program": {"id": "executor"},
+            "backend": backend_name,
             "tags": job_tags,
             "session_id": session_id,
             "state": {"status": fault if fault in ("FAILED", "CANCELLED") else "COMPLETED"},
@@ -136,3 +143,7 @@ class Account(QiskitRuntimeService):
     def __init__(self, server):
         self._channel = "ibm_quantum_platform"
         self._active_api_client, self._api_clients = server, {server._instance: server}
+        self._backend_instance_groups = []
+
+    def _create_backend_obj(self, name, **_):
+        return self.device

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit, transpile
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import InstructionProperties
@@ -210,3 +210,43 @@ def test_a_simulators_journal_tells_noise_models_apart(tmp_path):
 def test_an_unknown_fake_lists_the_known_ones():
     with pytest.raises(ValueError, match="fake_boston"):
         Runner("fake_bostn").sample(state_circuit([1, 0]))
+
+
+def test_a_changed_noise_model_is_noticed(tmp_path):
+    simulator, coin = AerSimulator(), state_circuit([0, 1])
+    runner = Runner(simulator, journal=tmp_path, seed=0)
+    assert runner.sample(coin) == [{"1": 1024}]
+    simulator.set_options(noise_model=noisy_aer().options.noise_model)
+    assert runner.sample(coin)[0]["0"] > 50
+
+
+@pytest.mark.parametrize("method", ["overlap", "pauli"])
+def test_a_dead_device_gives_an_error_with_the_raw_values(method):
+    noise, states = NoiseModel(), random_states(8, 4)
+    noise.add_all_qubit_quantum_error(depolarizing_error(1, 2), ["cx"])
+    runner = Runner(AerSimulator(noise_model=noise), seed=0, method=method, emulate=True)
+    with pytest.raises(RuntimeError, match="returned noise") as caught:
+        EncoderKernel(AmplitudeEncoder().fit(states), runner).evaluate(states)
+    assert len(caught.value.raw) == 8
+
+
+@pytest.mark.parametrize("backend", ["aer", "fake_boston"])
+def test_a_condition_on_a_register(backend, tmp_path):
+    first, second = ClassicalRegister(1), ClassicalRegister(2)
+    circuit = QuantumCircuit(QuantumRegister(2), first, second)
+    circuit.x(0)
+    circuit.measure(0, first)
+    with circuit.if_test((first, 1)):
+        circuit.x(1)
+    circuit.measure(1, second[1])
+    (counts,) = Runner(backend, shots=50, seed=0, journal=tmp_path).sample(circuit)
+    assert max(counts, key=counts.get) == "10 1"
+
+
+def test_a_plan_counts_the_gates_inside_loops():
+    circuit = QuantumCircuit(2)
+    with circuit.for_loop(range(2000)):
+        circuit.cx(0, 1)
+    plan = Runner(GenericBackendV2(2, control_flow=True, seed=0)).plan(circuit)
+    assert plan.two_qubit_gates == 2000
+    assert plan.expected_fidelity < 0.5

@@ -25,7 +25,7 @@ def test_depolarised_states_are_recovered_both_ways():
     noisy = np.einsum("aij,bji->ab", mixed, mixed).real
     corrected = correct_depolarizing(noisy[:2], noisy.diagonal()[:2], noisy.diagonal(), dim=4)
     np.testing.assert_allclose(corrected, literal_kernel(states[:2], states), atol=1e-12)
-    np.testing.assert_allclose(np.abs(np.vecdot(nearest_pure_states(mixed), states)), 1)
+    np.testing.assert_allclose(np.abs(np.vecdot(nearest_pure_states(mixed, 1000), states)), 1)
 
 
 def test_pure_noise_is_not_rescaled_into_a_result():

@@ -5,15 +5,26 @@ import pickle
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import zz_feature_map
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
 from qiskit_ibm_runtime.exceptions import IBMRuntimeError
 
-from qc_cstar_qiskit import AmplitudeEncoder, EncoderKernel, FidelitySVC, Runner, state_circuit
+from qc_cstar_qiskit import (
+    AmplitudeEncoder,
+    CircuitEncoder,
+    CStarEncoder,
+    EncoderKernel,
+    FidelitySVC,
+    Runner,
+    load,
+    save,
+    state_circuit,
+)
 from qc_cstar_qiskit.runtime import jobs, plans
 
 from ..oracles import literal_kernel, random_states
@@ -28,7 +39,6 @@ def waits(monkeypatch, tmp_path):
     """Three jobs of two circuits for each kernel, no real waiting, and a home of its own."""
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(plans, "MAX_EXECUTIONS", 2 * SHOTS)
-    monkeypatch.setattr("qc_cstar_qiskit.runtime.ibm._POLL_SECONDS", 0.1)
     monkeypatch.setattr(jobs, "sleep", (waited := []).append)
     return waited
 
@@ -91,6 +101,7 @@ def test_sampled_circuits_are_journalled_too(server):
         {"name": "ibm_other"},
         {"seed": 1},
         {"dynamical_decoupling": True},
+        {"twirling": True, "shots": 448},
         {"journal": None},
     ],
     ids=lambda change: next(iter(change)),
@@ -109,6 +120,7 @@ def test_a_new_calibration_and_new_job_sizes_still_reattach(server, monkeypatch)
     for qubit in server.device.properties().qubits:
         for fact in qubit:
             fact.value = 0.3 if fact.name.startswith("prob_meas") else fact.value
+    monkeypatch.setattr("qc_cstar_qiskit.runtime.devices.choose_qubits", lambda *_: (1, 0))
     monkeypatch.setattr(plans, "MAX_EXECUTIONS", 5 * SHOTS)
     assert np.array_equal(measure(server), expected)
     assert len(server.jobs()) == 3
@@ -162,15 +174,83 @@ def test_a_second_caller_waits_and_shares_the_results(server):
         f"plans.MAX_EXECUTIONS = {2 * SHOTS}; server = Server(Path({str(server.folder)!r}))\n"
         "print(flush=True); input(); print(measure(server).tobytes().hex())"
     )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-c", script]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes) as other:
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command, root = [sys.executable, "-c", script], Path(__file__).parents[2]
+    with subprocess.Popen(command, cwd=root, text=True, **pipes) as other:
+
+        def start_the_other():
+            print(file=other.stdin, flush=True)
+            assert any("Waiting for another process" in line for line in other.stderr)
+
         other.stdout.readline()
-        with ThreadPoolExecutor(1) as pool:
-            theirs = pool.submit(other.communicate, "\n")
-            ours = measure(server)
-    assert theirs.result()[0].strip() == ours.tobytes().hex()
+        server.faults["program_run"] = [None, start_the_other]
+        ours = measure(server)
+        assert other.stdout.readline().strip() == ours.tobytes().hex()
     assert len(server.jobs()) == 3
+
+
+def test_an_interrupted_fit_resumes_even_without_a_seed(server, iris):
+    def fit():
+        runner = Runner(server.backend(), shots=SHOTS)
+        return FidelitySVC(CStarEncoder(1, epochs=2)).fit(iris[0][::50], [0, 1, 2], runner=runner)
+
+    server.faults["job_get"] = [KeyboardInterrupt()]
+    with pytest.raises(KeyboardInterrupt):
+        fit()
+    fit()
+    assert len(server.jobs()) == 3
+
+
+@pytest.mark.parametrize("encoder", [CircuitEncoder(zz_feature_map(2)), CStarEncoder(2, epochs=2)])
+def test_a_loaded_model_and_reordered_rows_reuse_results(server, tmp_path, encoder):
+    X, runner = np.array([[0.1, 0.7], [1.3, 0.4]]), Runner(server.backend(), shots=SHOTS)
+    model = FidelitySVC(encoder).fit(X, [0, 1])
+    save(model, tmp_path / "model")
+    first = model.decision_function(X + 1, runner=runner)
+    server.log.clear()
+    again = load(tmp_path / "model").decision_function(X[::-1] + 1, runner=runner)
+    np.testing.assert_allclose(again[::-1], first)
+    assert not server.log
+
+
+def test_a_deleted_job_does_not_block_the_others(server, tmp_path):
+    server.faults["job_get"] = [KeyboardInterrupt()]
+    with pytest.raises(KeyboardInterrupt):
+        measure(server)
+    server.faults["job_get"] = [404]
+    with pytest.raises(RuntimeError, match=r'delete the lines that start \{"job": 0,'):
+        measure(server)
+    assert server.log.count("job_results") == 2
+    lines = (file := journal_file(tmp_path)).read_text().splitlines(keepends=True)
+    file.write_text("".join(line for line in lines if not line.startswith('{"job": 0,')))
+    assert_right(measure(server))
+    assert len(server.jobs()) == 4
+
+
+def test_brief_errors_over_a_long_queue_do_not_add_up(server):
+    server.faults["job_get"] = ["QUEUED", 502] * 20
+    assert_right(measure(server))
+
+
+def test_twirled_jobs_match_their_plan(server):
+    assert_right(measure(server, shots=440, twirling=True))
+    assert [job["executions"] for job in server.jobs()] == [2 * 448] * 3
+
+
+def test_delays_count_toward_the_budget(server):
+    circuit = QuantumCircuit(1)
+    circuit.delay(0.4, 0, unit="s")
+    with pytest.raises(ValueError, match="about 202 s"):
+        Runner(server.backend(), shots=SHOTS).sample(circuit)
+
+
+def test_calibration_is_read_again_after_an_hour(server, monkeypatch):
+    runner, refreshed = Runner(server.backend(), shots=SHOTS), []
+    runner.backend.refresh = lambda: refreshed.append(True)
+    for now, count in (0, 0), (3000, 0), (4000, 1), (5000, 1):
+        monkeypatch.setattr("qc_cstar_qiskit.runtime.devices.monotonic", lambda now=now: now)
+        runner.plan(state_circuit([0, 1]))
+        assert len(refreshed) == count
 
 
 def test_journals_of_every_released_format_still_open(server):
@@ -204,12 +284,12 @@ def test_passing_errors_are_retried_with_backoff_and_never_resubmit(server, wait
     )
     assert_right(measure(server))
     assert len(server.jobs()) == 3
-    assert waits == [1, 2, 4, 8, 1, 1, 2, 4, 8]
+    assert waits == [1, 2, 4, 8, 1, 1, 2, 1, 2]
 
 
 def test_an_outage_ends_in_an_error_and_keeps_the_jobs(server, waits):
     server.faults["job_results"] = [None, *[503] * 9]
-    with pytest.raises(Exception, match="503"):
+    with pytest.raises(ConnectionError, match=r"503.*same call again"):
         measure(server)
     assert tuple(waits) == jobs.RETRY_SECONDS
     assert_right(measure(server))
@@ -242,7 +322,7 @@ def test_another_account_does_not_pay_again(server):
     with pytest.raises(KeyboardInterrupt):
         measure(server)
     other = Server(server.folder.with_name("other"))
-    with pytest.raises(RuntimeError, match=r"job000 .* this IBM account"):
+    with pytest.raises(RuntimeError, match=r"job000 is not in this account"):
         measure(other)
     assert not other.jobs()
 

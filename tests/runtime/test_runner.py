@@ -61,7 +61,7 @@ def test_a_used_runner_pickles_and_carries_on():
 
 def test_bad_arguments():
     with pytest.raises(ValueError, match="backend must be"):
-        Runner("simulator")
+        Runner("fake-boston")
     with pytest.raises(ValueError, match="shots must be"):
         Runner(shots=0)
     with pytest.raises(TypeError, match=r"circuits\[1\]"):
