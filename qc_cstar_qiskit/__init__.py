@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from . import nn as nn
+    from .circuits.short.compile import compile_states as compile_states
     from .circuits.states import state_circuit as state_circuit
     from .circuits.unitaries import unitary_circuit as unitary_circuit
     from .estimators.amplitude_encoder import AmplitudeEncoder as AmplitudeEncoder
@@ -32,6 +33,7 @@ _HOMES = {
     "FidelitySVC": "estimators.fidelity_svc",
     "QuantumPerceptron": "estimators.perceptron",
     "Runner": "runtime.runner",
+    "compile_states": "circuits.short.compile",
     "load": "saving",
     "save": "saving",
     "state_circuit": "circuits.states",

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_memory, row_blocks
 from .._linalg import density_coordinates, distinct_rows, pad_states
+from ..circuits.short.compile import check_budget, compile_states
+from ..circuits.short.layouts import choose_layout
 from ..circuits.states import state_circuits
 from ..circuits.synthesis import num_preparation_angles, preparation_angles, preparation_template
 from .plumbing import Storable, restored_on_error
@@ -76,14 +78,32 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         )
         return density_coordinates(self._padded_states(samples))
 
-    def to_circuits(self, X: Any, *, elementary: bool = False) -> list[QuantumCircuit]:
+    def to_circuits(
+        self,
+        X: Any,
+        *,
+        elementary: bool = False,
+        max_cx: int | None = None,
+        min_fidelity: float | None = None,
+        coupling: str | None = None,
+    ) -> list[QuantumCircuit]:
         """Return one unmeasured circuit per row, which prepares that row's state.
 
         Args:
             X: The samples.
             elementary: Give only ``u3``, ``cx`` and ``cz`` gates, with as few two-qubit gates as
                 we can, in place of ``StatePreparation`` and ``UnitaryGate``.
+            max_cx, min_fidelity, coupling: If any is given, the circuits are ``compile_states``'s
+                for these states, and under a budget they only come near to them.
         """
+        if (max_cx, min_fidelity, coupling) != (None, None, None):
+            states = self._padded_states(self._read(X))
+            budget: dict[str, Any] = {
+                "max_cx": max_cx,
+                "min_fidelity": min_fidelity,
+                "coupling": coupling or "all",
+            }
+            return [result.circuit for result in compile_states(states, **budget)]
         return self._circuits(self._read(X), elementary)
 
     def feature_map(self) -> QuantumCircuit:
@@ -145,6 +165,18 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         # A network's last digits depend on a row's place in its batch.
         firsts, ids = distinct_rows(samples)
         return self._encode(samples[firsts])[ids]
+
+    def _runnable(self, codes: np.ndarray, max_cx: int | None) -> tuple[QuantumCircuit, np.ndarray]:
+        """Return the feature map and the angles, refitted on a line if they are over ``max_cx``."""
+        template = self._template()
+        if max_cx is None or template.num_nonlocal_gates() <= max_cx:
+            return template, self._angles(codes)
+        check_budget(self.num_qubits_, max_cx, "line")
+        states = pad_states(self._states(codes), self.num_qubits_)
+        states = states if states.imag.any() else states.real.copy()
+        layout = choose_layout(states, max_cx, "line")
+        assert layout is not None
+        return layout.template(), layout.fit(states)
 
     def _states(self, codes: np.ndarray) -> np.ndarray:
         return codes

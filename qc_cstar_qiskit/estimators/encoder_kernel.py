@@ -92,8 +92,8 @@ class EncoderKernel(FidelityQuantumKernel):
         check_runner(runner, needed=True)
         codes = np.concatenate([self._encoder._codes(side, measured=True) for side in sides])
         firsts, ids = distinct_rows(np.concatenate(sides))
-        angles, left, right = self._encoder._angles(codes[firsts]), len(sides[0]), len(sides[-1])
-        return Experiment(runner, self.feature_map, angles, ids[:left], ids[-right:])
+        template, angles = self._encoder._runnable(codes[firsts], runner.max_cx)
+        return Experiment(runner, template, angles, ids[: len(sides[0])], ids[-len(sides[-1]) :])
 
     def _read(self, name: str, X: Any) -> np.ndarray:
         X = untensor(X)

@@ -256,7 +256,5 @@ def _experiment(
     both = codes if support is None else np.concatenate([codes, support])
     firsts, ids = distinct_rows(both)
     left, right = ids[: len(codes)], ids if support is None else ids[len(codes) :]
-    angles = encoder._angles(both[firsts])
-    return Experiment(
-        runner, encoder.feature_map(), angles, left, right, support=support is not None
-    )
+    template, angles = encoder._runnable(both[firsts], runner.max_cx)
+    return Experiment(runner, template, angles, left, right, support=support is not None)

@@ -41,6 +41,8 @@ class Runner:
         min_fidelity: A circuit whose expected fidelity is lower is refused. Pass 0 to insist.
         method: How kernels are measured: ``"overlap"``, ``"pauli"``, or ``"auto"`` for whichever
             takes fewer circuits.
+        max_cx: For kernels, a budget of CX gates per state. An encoder that needs more has its
+            states refitted on a line within it: exactly, if the budget allows.
         mitigate: Whether kernels and decision values are corrected for noise. Counts never are.
         twirling: Whether to twirl gates and measurements. It rounds shots up.
         dynamical_decoupling: Whether to fill idle time with decoupling pulses.
@@ -63,6 +65,7 @@ class Runner:
         max_seconds: float = 120.0,
         min_fidelity: float = 0.05,
         method: str = "auto",
+        max_cx: int | None = None,
         mitigate: bool = True,
         twirling: bool = False,
         dynamical_decoupling: bool = False,
@@ -87,6 +90,7 @@ class Runner:
         self.seed = None if seed is None else check_int("seed", seed, low=0)
         self.max_seconds = check_number("max_seconds", max_seconds, 0, math.inf)
         self.min_fidelity = check_number("min_fidelity", min_fidelity, 0, 1)
+        self.max_cx = None if max_cx is None else check_int("max_cx", max_cx, low=0)
         self.mitigate, self.emulate = mitigate, emulate
         self.twirling, self.dynamical_decoupling = twirling, dynamical_decoupling
         self._num_calls = 0
@@ -247,7 +251,7 @@ class Runner:
             raise ValueError(
                 f"The device would return mostly noise: {plan}, below min_fidelity="
                 f"{self.min_fidelity}. Use fewer qubits or layers, CStarEncoder(ansatz='line'), "
-                "or for kernels method='pauli', which halves the gates; "
+                "or for kernels max_cx or method='pauli'; "
                 "or pass min_fidelity=0 to run it anyway."
             )
 

@@ -16,6 +16,7 @@ from ..oracles import assert_prepares, infidelity, literal_kernel, lowered, rand
 
 ENCODERS = {
     "amplitude": AmplitudeEncoder(),
+    "amplitude budget": AmplitudeEncoder(max_cx=6),
     "circuit": CircuitEncoder(real_amplitudes(5, reps=4)),
     "line": CStarEncoder(epochs=3),
     "line cz": CStarEncoder(3, entangler="cz", num_layers=3, epochs=3),

@@ -1,0 +1,212 @@
+"""``compile_states``: choosing among the ways to prepare a state."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from ..._checks import check_choice, check_finite_rows, check_int, check_number, numeric_array
+from ..._linalg import unit_rows
+from ..states import NORM_TOLERANCE
+from .exact import TOLERANCE, exact_circuits, least_gates
+from .layouts import batches, block_angles, block_cost, block_layout, wall_layout
+from .newton import MAX_NEWTON_QUBITS, fit_wall, sure_gates
+from .results import CompiledState, finish
+from .structure import take_apart
+from .sweeps import BlockFit, fit_budget, grow
+
+MAX_COMPILED_QUBITS = 12
+
+Found = Iterator[tuple[int, CompiledState]]
+
+
+def compile_states(
+    states: Any,
+    *,
+    max_cx: int | None = None,
+    min_fidelity: float | None = None,
+    coupling: str = "all",
+    n_jobs: int | None = None,
+) -> list[CompiledState]:
+    """Return a short circuit for each state, with its fidelity and its number of CX gates.
+
+    With no budget the circuits are exact, to an infidelity of 1e-9. Qubit 0 is the lowest bit of an
+    amplitude's index, and qubits end in that order. A long job shows its progress on a terminal.
+
+    Args:
+        states: ``(n, 2**q)`` real or complex unit rows, or one such vector, for up to 12 qubits.
+        max_cx: Give the best fidelity that we can find within this many gates.
+        min_fidelity: Give the fewest gates that we can find to reach this fidelity.
+        coupling: ``"all"`` allows a gate on any two qubits, ``"line"`` only on neighbours.
+        n_jobs: How many processes share the batches, as in joblib.
+
+    Raises:
+        ValueError: If an argument is invalid, or ``min_fidelity`` is not reached within ``max_cx``.
+
+    Example:
+        >>> (ghz,) = compile_states([[0.6, 0, 0, 0, 0, 0, 0, 0.8]], coupling="line")
+        >>> ghz.num_cx, round(ghz.fidelity, 9)
+        (2, 1.0)
+    """
+    rows = _read(states)
+    check_budget(rows.shape[1].bit_length() - 1, max_cx, coupling)
+    if min_fidelity is not None:
+        check_number("min_fidelity", min_fidelity, 0, 1)
+    budget = math.inf if max_cx is None else int(max_cx)
+    wanted = min_fidelity if min_fidelity is not None or max_cx is not None else 1.0
+    wanted = None if wanted is None else min(wanted, 1 - TOLERANCE)
+    work = (delayed(_compile)(rows[batch], budget, wanted, coupling) for batch in batches(rows))
+    results: list[CompiledState] = []
+    with tqdm(total=len(rows), desc="Compiling", leave=False, disable=None, delay=2) as bar:
+        for batch in Parallel(n_jobs, return_as="generator")(work):
+            for result in batch:
+                if wanted is not None and result.fidelity < wanted:
+                    raise ValueError(
+                        f"states in row {len(results)} reached a fidelity of {result.fidelity:.9g} "
+                        f"with {result.num_cx} CX, not {wanted:.9g}. Raise max_cx or lower "
+                        "min_fidelity."
+                    )
+                results.append(result)
+            bar.update(len(batch))
+    return results
+
+
+def check_budget(num_qubits: int, max_cx: Any, coupling: Any) -> None:
+    """Raise ``ValueError`` unless short circuits can be fitted with these settings."""
+    check_choice("coupling", coupling, ("all", "line"))
+    if max_cx is not None:
+        check_int("max_cx", max_cx, low=0)
+    if num_qubits > MAX_COMPILED_QUBITS:
+        raise ValueError(
+            f"Short circuits take at most {MAX_COMPILED_QUBITS} qubits; got {num_qubits}. "
+            "Reduce the data, or leave out max_cx, or use state_circuit."
+        )
+
+
+def _read(states: Any) -> np.ndarray:
+    rows = np.atleast_2d(numeric_array("states", states))
+    if rows.ndim != 2 or not len(rows) or rows.shape[1] < 2 or rows.shape[1].bit_count() != 1:
+        raise ValueError(
+            f"states must be one or more rows of 2, 4, 8, … amplitudes; got shape {rows.shape}. "
+            "AmplitudeEncoder pads and normalises rows of any length."
+        )
+    check_finite_rows("states", rows)
+    for batch in batches(rows):
+        lengths = np.linalg.norm(rows[batch].astype(np.complex128), axis=1)
+        if (wrong := np.flatnonzero(np.abs(lengths - 1) > NORM_TOLERANCE)).size:
+            raise ValueError(
+                f"states in row {batch.start + wrong[0]} has length {lengths[wrong[0]]:.6g}, "
+                "not 1. Divide it by its length or, if that is zero, drop it."
+            )
+    return rows
+
+
+def _compile(
+    rows: np.ndarray, budget: float, wanted: float | None, coupling: str
+) -> list[CompiledState]:
+    """Compile one batch. Rows that are real up to a phase go apart, since they need fewer gates."""
+    states = unit_rows(rows)
+    states *= np.sign(states[np.arange(len(states)), np.abs(states).argmax(axis=1)]).conj()[:, None]
+    real, results = np.abs(states.imag).max(axis=1) < 1e-14, {}
+    for chosen, group in (real, states[real].real.copy()), (~real, states[~real]):
+        if len(group):
+            best = _best(group, budget, wanted, coupling)
+            results.update(zip(np.flatnonzero(chosen).tolist(), best, strict=True))
+    return [results[row] for row in range(len(states))]
+
+
+def _best(
+    states: np.ndarray, budget: float, wanted: float | None, coupling: str
+) -> list[CompiledState]:
+    goal, best = 1 - TOLERANCE if wanted is None else wanted, {}
+
+    def rank(result: CompiledState) -> tuple[float, int, float]:
+        return -min(result.fidelity, goal), result.num_cx, -result.fidelity
+
+    def keep(rows: np.ndarray, found: Found) -> None:
+        for index, result in found:
+            if result.num_cx <= budget:
+                best[rows[index]] = min(best.get(rows[index], result), result, key=rank)
+
+    def limits() -> np.ndarray:
+        """For each row, the most gates that could still be an improvement."""
+        met = {row: result.num_cx - 1 for row, result in best.items() if result.fidelity >= goal}
+        return np.array([met.get(row, budget) for row in range(len(states))])
+
+    def exact(rows: np.ndarray) -> None:
+        keep(rows, enumerate(exact_circuits(states[rows], coupling)))
+
+    least = np.array([least_gates(take_apart(state, coupling)) for state in states])
+    approximate = goal < 1 - TOLERANCE
+    # States that come apart are cheap to try. For the others, an exact circuit is the last resort.
+    early = (least <= budget) & ((least < 2 * np.log2(states.shape[1])) | (not approximate))
+    exact(np.flatnonzero(early))
+    if approximate:
+        rows = np.flatnonzero(limits() >= 0)
+        keep(rows, _fewest_blocks(states[rows], limits()[rows], goal, coupling))
+        keep(rows, _fewest_in_wall(states[rows], limits()[rows], goal))
+        exact(np.flatnonzero(~early & (least <= limits())))
+    rows = np.array(
+        [row for row in range(len(states)) if row not in best or best[row].fidelity < goal]
+    )
+    if len(rows) and budget < math.inf:
+        keep(rows, _within_budget(states[rows], int(budget), coupling))
+    return [best[row] for row in range(len(states))]
+
+
+def _within_budget(states: np.ndarray, budget: int, coupling: str) -> Found:
+    num_qubits = states.shape[1].bit_length() - 1
+    fit = fit_budget(states, min(budget // block_cost(states), 2**num_qubits // 2), coupling)
+    yield from _from_blocks(fit, states, np.arange(len(states)))
+    if num_qubits <= MAX_NEWTON_QUBITS:
+        count = min(budget, sure_gates(num_qubits))
+        fits = [fit_wall(states, count, seed=seed) for seed in range(4 if num_qubits < 6 else 1)]
+        for row, seed in enumerate(np.argmin([errors for _, errors in fits], axis=0)):
+            yield row, _from_wall(fits[seed][0][row], states[row])
+
+
+def _fewest_blocks(states: np.ndarray, limits: np.ndarray, goal: float, coupling: str) -> Found:
+    """Add blocks until each row reaches ``goal``, or would take as many gates as an exact one."""
+    if not len(states):
+        return
+    fit, waiting, cost = BlockFit(states, coupling), np.ones(len(states), bool), block_cost(states)
+    most = min(limits.max(), sure_gates(fit.num_qubits)) // cost
+    for _ in chain([None], grow(fit, int(most), 24)):
+        rows = np.flatnonzero(waiting & (fit.fidelities() >= goal))
+        for row, result in _from_blocks(fit, states, rows):
+            waiting[row] = result.fidelity < goal
+            yield row, result
+        if not (waiting & (limits > cost * len(fit.blocks))).any():
+            return
+
+
+def _fewest_in_wall(states: np.ndarray, limits: np.ndarray, goal: float) -> Found:
+    """Bisect on the number of gates, fitting rows that try the same number together."""
+    if (num_qubits := states.shape[1].bit_length() - 1) > MAX_NEWTON_QUBITS:
+        return
+    low, high = np.zeros(len(states), int), np.minimum(limits, sure_gates(num_qubits)).astype(int)
+    found = {}
+    while (open_rows := low <= high).any():
+        middle = (low + high + 1) // 2
+        for count in np.unique(middle[open_rows]).tolist():
+            rows = np.flatnonzero(open_rows & (middle == count))
+            angles, errors = fit_wall(states[rows], count, enough=(1 - goal) * (1 - 1e-3))
+            met = 1 - errors >= goal
+            high[rows[met]], low[rows[~met]] = count - 1, count + 1
+            found.update(zip(rows[met].tolist(), angles[met], strict=True))
+    yield from ((row, _from_wall(angles, states[row])) for row, angles in found.items())
+
+
+def _from_blocks(fit: BlockFit, states: np.ndarray, rows: np.ndarray) -> Found:
+    for row, angles in zip(rows, block_angles(fit, rows) if len(rows) else (), strict=True):
+        yield row, finish(block_layout(fit, row).circuit(angles.tolist()), states[row])
+
+
+def _from_wall(angles: np.ndarray, state: np.ndarray) -> CompiledState:
+    num_qubits = len(state).bit_length() - 1
+    layout = wall_layout(num_qubits, (len(angles) - num_qubits) // 2, real=False)
+    return finish(layout.circuit(angles.reshape(-1).tolist()), state)
