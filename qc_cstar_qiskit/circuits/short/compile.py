@@ -111,7 +111,8 @@ def _compile(
     """Compile one batch. Rows that are real up to a phase go apart, since they need fewer gates."""
     states = unit_rows(rows)
     states *= np.sign(states[np.arange(len(states)), np.abs(states).argmax(axis=1)]).conj()[:, None]
-    real, results = np.abs(states.imag).max(axis=1) < 1e-14, {}
+    real = np.abs(states.imag).max(axis=1) < 1e-14
+    results: dict[int, CompiledState] = {}
     for chosen, group in (real, states[real].real.copy()), (~real, states[~real]):
         if len(group):
             best = _best(group, budget, wanted, coupling)
@@ -122,7 +123,8 @@ def _compile(
 def _best(
     states: np.ndarray, budget: float, wanted: float | None, coupling: str
 ) -> list[CompiledState]:
-    goal, best = 1 - TOLERANCE if wanted is None else wanted, {}
+    goal = 1 - TOLERANCE if wanted is None else wanted
+    best: dict[int, CompiledState] = {}
 
     def rank(result: CompiledState) -> tuple[float, int, float]:
         return -min(result.fidelity, goal), result.num_cx, -result.fidelity
@@ -175,7 +177,7 @@ def _fewest_blocks(states: np.ndarray, limits: np.ndarray, goal: float, coupling
         return
     fit, waiting, cost = BlockFit(states, coupling), np.ones(len(states), bool), block_cost(states)
     most = min(limits.max(), sure_gates(fit.num_qubits)) // cost
-    for _ in chain([None], grow(fit, int(most), 24)):
+    for _ in chain([None], grow(fit, int(most))):
         rows = np.flatnonzero(waiting & (fit.fidelities() >= goal))
         for row, result in _from_blocks(fit, states, rows):
             waiting[row] = result.fidelity < goal
@@ -189,7 +191,7 @@ def _fewest_in_wall(states: np.ndarray, limits: np.ndarray, goal: float) -> Foun
     if (num_qubits := states.shape[1].bit_length() - 1) > MAX_NEWTON_QUBITS:
         return
     low, high = np.zeros(len(states), int), np.minimum(limits, sure_gates(num_qubits)).astype(int)
-    found = {}
+    found: dict[int, np.ndarray] = {}
     while (open_rows := low <= high).any():
         middle = (low + high + 1) // 2
         for count in np.unique(middle[open_rows]).tolist():

@@ -75,8 +75,11 @@ class Layout:
             angles, errors = fit_wall(states, len(self.pairs))
             return angles.reshape(len(states), -1), 1 - errors
         fit, known = BlockFit(states, "all"), qubit_pairs(self.num_qubits, "all")
-        for position, pair in enumerate(self.pairs):
-            fit.insert(position, known.index(tuple(pair)))
+        places = np.tile(
+            np.array([known.index(tuple(p)) for p in self.pairs], int), (len(states), 1)
+        )
+        if self.pairs:
+            fit.insert(np.zeros_like(places), places)
         fit.polish(30)
         fit.sweep()
         return block_angles(fit), fit.fidelities()

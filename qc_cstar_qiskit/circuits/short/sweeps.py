@@ -50,11 +50,28 @@ class BlockFit:
         """Return each row's fidelity so far, to single precision."""
         return np.abs(np.vecdot(self.start, self._pulled_back)) ** 2
 
-    def insert(self, position: int, place: int = 0) -> None:
-        """Add an identity block."""
-        identity = np.tile(np.eye(4, dtype=self.target.dtype), (len(self.target), 1, 1))
-        self.blocks.insert(position, identity)
-        self.places.insert(position, np.full(len(self.target), place))
+    def insert(self, positions: np.ndarray, places: np.ndarray) -> None:
+        """Add identity blocks on ``(n, new)`` ``places``, before the blocks at ``positions``."""
+        (count, new), rows = positions.shape, np.arange(len(positions))[:, None]
+        identity = np.tile(np.eye(4, dtype=self.target.dtype), (count, 1, 1))
+        old = np.tile(np.arange(len(self.blocks)), (count, 1))
+        order = np.argsort(np.hstack([old, positions - 0.5]), axis=1, kind="stable")
+        blocks = np.stack(self.blocks + [identity] * new, axis=1)[rows, order]
+        self.blocks = list(np.ascontiguousarray(blocks.swapaxes(0, 1)))
+        self.places = list(np.column_stack([*self.places, places])[rows, order].T)
+
+    def add(self, count: int) -> None:
+        """Add up to ``count`` identity blocks, on different pairs, where they can gain most."""
+        orders, rows = _tables(self.num_qubits, self.coupling)[0], np.arange(len(self.target))
+        before, after = self.start, self._pulled_back
+        gains = [self._best_pairs(before, after)]
+        for block, place in zip(self.blocks, self.places, strict=True):
+            order = orders[place] + self._offsets
+            before, after = (_merge(block @ _split(s, order), order) for s in (before, after))
+            gains.append(self._best_pairs(before, after))
+        scores = np.stack(gains, axis=2)
+        places = np.argsort(-scores.max(axis=2), axis=1, kind="stable")[:, :count]
+        self.insert(scores.argmax(axis=2)[rows[:, None], places], places)
 
     def sweep(self, *, move: bool = False, overshoot: bool = False) -> None:
         """Update every block from first to last, and back again."""
@@ -88,7 +105,7 @@ class BlockFit:
         wanted = old @ _split(after, order)
         after = _merge(wanted, order)
         if move:
-            place = self._best_place(before, after, self.places[k])
+            place = self._best_pairs(before, after, self.places[k]).argmax(axis=1)
             old = np.where(
                 (place == self.places[k])[:, None, None], old, np.eye(4, dtype=old.dtype)
             )
@@ -101,7 +118,8 @@ class BlockFit:
             block = nearest_gate(old + _OVERSHOOT * (block - old))
         return _merge(block @ given, order), after, block
 
-    def _best_place(self, before: np.ndarray, after: np.ndarray, current: np.ndarray) -> np.ndarray:
+    def _best_pairs(self, before: np.ndarray, after: np.ndarray, *also: np.ndarray) -> np.ndarray:
+        """Return, for each row and promising pair, the overlap that a block there would reach."""
         _, groups, traces = _tables(self.num_qubits, self.coupling)
         rows = len(before)
         left, right = (np.take(state, groups, axis=1) for state in (after, before))
@@ -110,12 +128,14 @@ class BlockFit:
         # A block gains most where its gradient is large; only those pairs are scored exactly.
         skew = (environments - environments.conj().mT).reshape(rows, -1, 16)
         slopes = self._pooled(np.vecdot(skew, skew).real)
-        tried = np.column_stack([current, np.argsort(-slopes, axis=1)[:, :_CANDIDATES]])
+        tried = np.column_stack([*also, np.argsort(-slopes, axis=1)[:, :_CANDIDATES]])
         chosen = environments[np.arange(rows)[:, None], tried]
         values = np.linalg.svd(chosen, compute_uv=False)
         if not np.iscomplexobj(chosen):
             values[..., -1] *= np.sign(np.linalg.det(chosen))
-        return tried[np.arange(rows), self._pooled(values.sum(axis=-1)).argmax(axis=1)]
+        scores = np.zeros(slopes.shape)
+        np.put_along_axis(scores, tried, self._pooled(values.sum(axis=-1)), axis=1)
+        return scores
 
     def _pooled(self, scores: np.ndarray) -> np.ndarray:
         return np.broadcast_to(scores.mean(axis=0), scores.shape) if self.shared else scores
@@ -182,13 +202,10 @@ def _nearest_product(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.stack(factors, axis=1), whole
 
 
-def grow(fit: BlockFit, count: int, fineness: int) -> Iterator[None]:
-    """Add blocks up to ``count``, a ``fineness``-th more at a time, and yield after each fit."""
+def grow(fit: BlockFit, count: int) -> Iterator[None]:
+    """Add blocks up to ``count``, a few percent more at a time, and yield after each fit."""
     while (size := len(fit.blocks)) < count:
-        for index in range(size, min(count, size + 1 + size // fineness)):
-            # Multiples of the golden ratio spread the new blocks evenly among the old.
-            fit.insert(int((index + 1) * 0.618034 % 1 * (index + 1)))
-        fit.sweep(move=True)
+        fit.add(min(count - size, 1 + size // 24))
         fit.polish(2)
         yield
 
@@ -196,7 +213,7 @@ def grow(fit: BlockFit, count: int, fineness: int) -> Iterator[None]:
 def fit_budget(states: np.ndarray, count: int, coupling: str, *, shared: bool = False) -> BlockFit:
     """Return the best fit that we can find with ``count`` blocks."""
     fit = BlockFit(states, coupling, shared=shared)
-    for _ in grow(fit, count, 12):
+    for _ in grow(fit, count):
         pass
     fit.sweep(move=True)
     fit.polish(10)
