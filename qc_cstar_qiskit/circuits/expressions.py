@@ -34,6 +34,8 @@ def expression_reader(parameters: Sequence[Parameter]) -> Callable[[Any], Any]:
     indices = {parameter.name: index for index, parameter in enumerate(parameters)}
 
     def read(node: Any) -> Any:
+        if isinstance(node, Parameter):
+            return ["x", indices[node.name]]
         if isinstance(node, ParameterExpression):
             return read(node.sympify())
         if not getattr(node, "free_symbols", None):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
-from qiskit.quantum_info import PTM, Operator
+from qiskit.quantum_info import PTM
 
 from .._checks import row_blocks
 from .expressions import evaluate, expression_reader
@@ -19,28 +19,30 @@ _ROTATIONS = ["rz", "sx", "cx"]
 
 
 class Step(NamedTuple):
-    """A constant ``matrix`` on ``qubits``, lowest first; or if there is none, ``rz(angle)``."""
+    """A constant ``matrix`` on ``qubits``, lowest first, or a rotation by ``angles``.
+
+    The rotation is a ``u3`` on amplitudes, and an ``rz`` on mixed states.
+    """
 
     qubits: tuple[int, ...]
     matrix: np.ndarray | None
-    angle: Any = None
+    angles: Sequence[Any] = ()
 
 
 class StateSimulator:
-    """Gives the states that a unitary circuit prepares, global phase included."""
+    """Gives the states that a circuit of ``u3`` and ``cx`` prepares, global phase included."""
 
     def __init__(self, circuit: QuantumCircuit) -> None:
-        lowered = transpile(circuit, basis_gates=_ROTATIONS, optimization_level=1)
         read = expression_reader(circuit.parameters)
-        self.num_qubits, self.phase = circuit.num_qubits, read(lowered.global_phase)
-        self.steps = _steps(lowered, range(self.num_qubits), read, lambda gate: Operator(gate).data)
+        self.num_qubits, self.phase = circuit.num_qubits, read(circuit.global_phase)
+        self.steps = _steps(circuit, range(self.num_qubits), read, lambda gate: gate.to_matrix())
 
     def defined(self, angles: np.ndarray) -> np.ndarray:
         """Return, for each row, whether every angle that follows from it is finite."""
         finite = np.ones(len(angles), dtype=bool)
         with np.errstate(all="ignore"):
-            for step in self.steps:
-                finite &= step.angle is None or np.isfinite(evaluate(step.angle, angles.T))
+            for angle in (angle for step in self.steps for angle in step.angles):
+                finite &= np.isfinite(evaluate(angle, angles.T))
         return finite
 
     def __call__(self, angles: np.ndarray) -> np.ndarray:
@@ -80,13 +82,15 @@ def evolve(
         ``(len(angles), count, size)``.
     """
     side = 4 if mixed else 2
+    rotation: Callable[..., np.ndarray] = _rz_transfer if mixed else _u3
     num_qubits = round(np.log(vectors.shape[1]) / np.log(side))
     tensor = vectors.reshape(1, len(vectors), *[side] * num_qubits)
     # One-qubit steps wait here, multiplied together, until a wider step can absorb them.
     identity = np.eye(side)[None]
     waiting = [identity] * num_qubits
-    for qubits, constant, angle in reversed(steps) if backward else steps:
-        matrix = _rz(evaluate(angle, angles.T), mixed) if constant is None else constant[None]
+    for qubits, constant, formulas in reversed(steps) if backward else steps:
+        values = [evaluate(formula, angles.T) for formula in formulas]
+        matrix = rotation(*values) if constant is None else constant[None]
         matrix = matrix.mT if backward else matrix
         if len(qubits) == 1:
             waiting[qubits[0]] = matrix @ waiting[qubits[0]]
@@ -108,8 +112,8 @@ def _steps(
     steps = []
     for gate in circuit.data:
         places = tuple(qubits[circuit.find_bit(qubit).index] for qubit in gate.qubits)
-        if gate.name == "rz":
-            steps.append(Step(places, None, read(gate.params[0])))
+        if gate.name in ("rz", "u3"):
+            steps.append(Step(places, None, list(map(read, gate.params))))
         elif gate.name not in ("barrier", "delay"):
             steps.append(Step(places, represent(gate.operation)))
     return steps
@@ -119,11 +123,14 @@ def _transfer(operation: Any) -> np.ndarray:
     return PTM(operation).data.real
 
 
-def _rz(angles: Any, mixed: bool) -> np.ndarray:
-    angles = np.atleast_1d(angles)
-    if not mixed:
-        return np.exp(np.multiply.outer(angles, [-0.5j, 0.5j]))[:, None] * np.eye(2)
-    matrix = np.tile(np.eye(4), (len(angles), 1, 1))
+def _u3(theta: Any, phi: Any, lam: Any) -> np.ndarray:
+    cos, sin, phi, lam = np.cos(theta / 2), np.sin(theta / 2), np.exp(1j * phi), np.exp(1j * lam)
+    entries = np.broadcast_arrays(cos, -lam * sin, phi * sin, phi * lam * cos)
+    return np.stack(entries, axis=-1).reshape(-1, 2, 2)
+
+
+def _rz_transfer(angles: Any) -> np.ndarray:
+    matrix = np.tile(np.eye(4), (np.size(angles), 1, 1))
     matrix[:, 1, 1] = matrix[:, 2, 2] = np.cos(angles)
     matrix[:, 2, 1], matrix[:, 1, 2] = np.sin(angles), -np.sin(angles)
     return matrix

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import check_choice, check_memory, row_blocks
 from .._linalg import density_coordinates, distinct_rows, pad_states
 from ..circuits.short.compile import check_budget, compile_states
-from ..circuits.short.layouts import choose_layout
+from ..circuits.short.layouts import line_layout
 from ..circuits.states import state_circuits
 from ..circuits.synthesis import num_preparation_angles, preparation_angles, preparation_template
 from .plumbing import Storable, restored_on_error
@@ -94,14 +94,14 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
             elementary: Give only ``u3``, ``cx`` and ``cz`` gates, with as few two-qubit gates as
                 we can, in place of ``StatePreparation`` and ``UnitaryGate``.
             max_cx, min_fidelity, coupling: If any is given, the circuits are ``compile_states``'s
-                for these states, and under a budget they only come near to them.
+                for ``transform``'s states, and under a budget they only come near to them.
         """
         if (max_cx, min_fidelity, coupling) != (None, None, None):
             states = self._padded_states(self._read(X))
             budget: dict[str, Any] = {
                 "max_cx": max_cx,
                 "min_fidelity": min_fidelity,
-                "coupling": coupling or "all",
+                "coupling": getattr(self, "coupling", "all") if coupling is None else coupling,
             }
             return [result.circuit for result in compile_states(states, **budget)]
         return self._circuits(self._read(X), elementary)
@@ -172,11 +172,9 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         if max_cx is None or template.num_nonlocal_gates() <= max_cx:
             return template, self._angles(codes)
         check_budget(self.num_qubits_, max_cx, "line")
-        states = pad_states(self._states(codes), self.num_qubits_)
-        states = states if states.imag.any() else states.real.copy()
-        layout = choose_layout(states, max_cx, "line")
-        assert layout is not None
-        return layout.template(), layout.fit(states)
+        # A layout chosen from the data would make an entry depend on the other rows in the call.
+        layout = line_layout(self.num_qubits_, max_cx)
+        return layout.template(), layout.fit(pad_states(self._states(codes), self.num_qubits_))
 
     def _states(self, codes: np.ndarray) -> np.ndarray:
         return codes

@@ -42,7 +42,7 @@ class Runner:
         method: How kernels are measured: ``"overlap"``, ``"pauli"``, or ``"auto"`` for whichever
             takes fewer circuits.
         max_cx: For kernels, a budget of CX gates per state. An encoder that needs more has its
-            states refitted on a line within it: exactly, if the budget allows.
+            states refitted on a line within it, which below the exact count changes them.
         mitigate: Whether kernels and decision values are corrected for noise. Counts never are.
         twirling: Whether to twirl gates and measurements. It rounds shots up.
         dynamical_decoupling: Whether to fill idle time with decoupling pulses.

@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -84,6 +85,48 @@ def test_products_are_free_and_ghz_takes_one_gate_per_qubit(qubits, coupling, op
     results = compiled(np.array([product, ghz]), coupling=coupling, **options)
     assert [result.num_cx for result in results] == [0, qubits - 1]
     assert min(result.fidelity for result in results) > 1 - 1e-9
+
+
+@settings(max_examples=15)
+@given(st.integers(3, 6), st.integers(2, 6), st.integers(0, 999))
+def test_on_a_line_they_take_no_more_than_qiskits_with_the_qubits_put_back(qubits, count, seed):
+    rng, state = np.random.default_rng(seed), np.zeros(2**qubits)
+    state[rng.integers(len(state), size=count)] = rng.choice([1, -1, 0.3], count)
+    circuit = QuantumCircuit(qubits)
+    circuit.append(StatePreparation(unit(state)), circuit.qubits)
+    routed = transpile(
+        circuit,
+        basis_gates=["u3", "cx"],
+        coupling_map=CouplingMap.from_line(qubits),
+        seed_transpiler=0,
+    )
+    order = routed.layout.final_index_layout()
+    inversions = sum(a > b for a, b in combinations(order, 2))
+    assert (
+        compiled(unit(state), coupling="line")[0].num_cx
+        <= routed.num_nonlocal_gates() + 3 * inversions
+    )
+
+
+def cluster_state(qubits):
+    circuit = QuantumCircuit(qubits)
+    circuit.h(range(qubits))
+    circuit.cz(range(qubits - 1), range(1, qubits))
+    return Statevector(circuit).data
+
+
+@pytest.mark.parametrize("qubits", [6, 9])
+def test_simple_states_get_short_exact_circuits(qubits):
+    w, distant_pair = np.zeros((2, 2**qubits))
+    w[2 ** np.arange(qubits)], distant_pair[[0, 2 ** (qubits - 1) + 1]] = 1, 1
+    results = compiled(np.array([unit(w), cluster_state(qubits)]))
+    for result in [*results, *compiled(unit(distant_pair), coupling="line")]:
+        assert result.fidelity > 1 - 1e-9
+        assert result.num_cx <= 4 * qubits
+
+
+def test_sweeps_leave_the_saddle_of_a_graph_state():
+    assert fit_budget(cluster_state(9).real[None], 20, "all").fidelities()[0] > 0.999
 
 
 def test_the_best_product_of_two_qubits_is_the_top_schmidt_weight():

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from qiskit.quantum_info import Statevector
 
-from qc_cstar_qiskit import AmplitudeEncoder, CStarEncoder, EncoderKernel, FidelitySVC, Runner
+from qc_cstar_qiskit import (
+    AmplitudeEncoder,
+    CStarEncoder,
+    EncoderKernel,
+    FidelitySVC,
+    Runner,
+    load,
+    save,
+)
 
 from ..oracles import infidelity, random_states
 
@@ -13,9 +21,13 @@ from ..oracles import infidelity, random_states
     ("width", "real", "coupling"),
     [(60, True, "all"), (300, True, "line"), (300, False, "all"), (30, False, "line")],
 )
-def test_transform_gives_the_states_that_one_layout_really_prepares(width, real, coupling):
+def test_transform_gives_the_states_that_one_layout_really_prepares(
+    width, real, coupling, tmp_path
+):
     X = np.cumsum(random_states(6, width, real=real), axis=1)
     encoder = AmplitudeEncoder(max_cx=12, coupling=coupling).fit(X)
+    save(encoder, tmp_path / "model")
+    assert np.array_equal(load(tmp_path / "model").angles(X[:1]), encoder.angles(X[:1]))
     states, template = encoder.transform(X), encoder.feature_map()
     assert 10 <= template.count_ops()["cx"] <= 12
     assert np.array_equal(encoder.angles(X[4:5]), encoder.angles(X)[4:5])
@@ -68,6 +80,17 @@ def test_a_runner_uses_the_shorter_circuits(iris_encoder, iris):
     assert EncoderKernel(iris_encoder, short).plan(iris[0][:2]).two_qubit_gates == 18
 
 
+@pytest.mark.parametrize("dim", [32, 512])
+def test_an_approximating_runner_treats_each_row_alone(dim):
+    X = np.cumsum(random_states(4, dim, real=True), axis=1) * [[1], [1], [1], [1j]]
+    runner = Runner(shots=10**7, seed=0, max_cx=6, method="overlap")
+    kernel = EncoderKernel(AmplitudeEncoder().fit(X), runner)
+    assert kernel.plan(X).two_qubit_gates == 12
+    np.testing.assert_allclose(
+        kernel.evaluate(X[:1], X[1:2]), kernel.evaluate(X)[:1, 1:2], atol=2e-3
+    )
+
+
 def test_bad_budgets():
     X = random_states(3, 32, real=True)
     for encoder, message in (
@@ -77,4 +100,6 @@ def test_bad_budgets():
         with pytest.raises(ValueError, match=message):
             encoder.fit(X)
     with pytest.raises(ValueError, match="row 1 is complex"):
-        AmplitudeEncoder(4).fit(X).transform(X * np.array([[1], [1j], [1]]))
+        AmplitudeEncoder(4).fit(X).transform(
+            X * np.array([[1j], [1], [1]]) + np.outer([0, 1j, 0], X[0])
+        )

@@ -13,8 +13,8 @@ from ..._checks import check_choice, check_finite_rows, check_int, check_number,
 from ..._linalg import unit_rows
 from ..states import NORM_TOLERANCE
 from .exact import TOLERANCE, exact_circuits, least_gates
-from .layouts import batches, block_angles, block_cost, block_layout, wall_layout
-from .newton import MAX_NEWTON_QUBITS, fit_wall, sure_gates
+from .layouts import batches, block_angles, block_cost, block_layout, wall_layout, without_phase
+from .newton import EXACT, MAX_NEWTON_QUBITS, best_wall, fit_wall, sure_gates
 from .results import CompiledState, finish
 from .structure import take_apart
 from .sweeps import BlockFit, fit_budget, grow
@@ -109,9 +109,7 @@ def _compile(
     rows: np.ndarray, budget: float, wanted: float | None, coupling: str
 ) -> list[CompiledState]:
     """Compile one batch. Rows that are real up to a phase go apart, since they need fewer gates."""
-    states = unit_rows(rows)
-    states *= np.sign(states[np.arange(len(states)), np.abs(states).argmax(axis=1)]).conj()[:, None]
-    real = np.abs(states.imag).max(axis=1) < 1e-14
+    states, real = without_phase(unit_rows(rows))
     results: dict[int, CompiledState] = {}
     for chosen, group in (real, states[real].real.copy()), (~real, states[~real]):
         if len(group):
@@ -143,15 +141,20 @@ def _best(
         keep(rows, enumerate(exact_circuits(states[rows], coupling)))
 
     least = np.array([least_gates(take_apart(state, coupling)) for state in states])
-    approximate = goal < 1 - TOLERANCE
+    approximate, num_qubits = goal < 1 - TOLERANCE, states.shape[1].bit_length() - 1
     # States that come apart are cheap to try. For the others, an exact circuit is the last resort.
-    early = (least <= budget) & ((least < 2 * np.log2(states.shape[1])) | (not approximate))
+    early = (least <= budget) & ((least < 2 * num_qubits) | (not approximate))
     exact(np.flatnonzero(early))
-    if approximate:
-        rows = np.flatnonzero(limits() >= 0)
-        keep(rows, _fewest_blocks(states[rows], limits()[rows], goal, coupling))
-        keep(rows, _fewest_in_wall(states[rows], limits()[rows], goal))
-        exact(np.flatnonzero(~early & (least <= limits())))
+    # To be exact in very few gates, a state must have little entanglement across the middle.
+    ranks = np.linalg.matrix_rank(states.reshape(len(states), 2 ** (num_qubits // 2), -1), 1e-7)
+    worth = approximate | ((ranks <= 4) & (ranks < 2 ** (num_qubits // 2)))
+    rows, most = (
+        np.flatnonzero(worth & (limits() >= 0)),
+        math.inf if approximate else 4 * num_qubits,
+    )
+    keep(rows, _fewest_blocks(states[rows], np.minimum(limits()[rows], most), goal, coupling))
+    keep(rows, _fewest_in_wall(states[rows], np.minimum(limits()[rows], most), goal))
+    exact(np.flatnonzero(~early & (least <= limits())))
     rows = np.array(
         [row for row in range(len(states)) if row not in best or best[row].fidelity < goal]
     )
@@ -165,10 +168,8 @@ def _within_budget(states: np.ndarray, budget: int, coupling: str) -> Found:
     fit = fit_budget(states, min(budget // block_cost(states), 2**num_qubits // 2), coupling)
     yield from _from_blocks(fit, states, np.arange(len(states)))
     if num_qubits <= MAX_NEWTON_QUBITS:
-        count = min(budget, sure_gates(num_qubits))
-        fits = [fit_wall(states, count, seed=seed) for seed in range(4 if num_qubits < 6 else 1)]
-        for row, seed in enumerate(np.argmin([errors for _, errors in fits], axis=0)):
-            yield row, _from_wall(fits[seed][0][row], states[row])
+        angles, _ = best_wall(states, min(budget, sure_gates(num_qubits)))
+        yield from enumerate(map(_from_wall, angles, states))
 
 
 def _fewest_blocks(states: np.ndarray, limits: np.ndarray, goal: float, coupling: str) -> Found:
@@ -178,7 +179,12 @@ def _fewest_blocks(states: np.ndarray, limits: np.ndarray, goal: float, coupling
     fit, waiting, cost = BlockFit(states, coupling), np.ones(len(states), bool), block_cost(states)
     most = min(limits.max(), sure_gates(fit.num_qubits)) // cost
     for _ in chain([None], grow(fit, int(most))):
-        rows = np.flatnonzero(waiting & (fit.fidelities() >= goal))
+        if (waiting & (fit.fidelities() > goal - 1e-3)).any():
+            # So near, more sweeps may do what more blocks would.
+            for _ in range(4):
+                fit.polish(5)
+            fit.sweep()
+        rows = np.flatnonzero(waiting & (fit.fidelities() >= goal - 1e-5))
         for row, result in _from_blocks(fit, states, rows):
             waiting[row] = result.fidelity < goal
             yield row, result
@@ -196,8 +202,10 @@ def _fewest_in_wall(states: np.ndarray, limits: np.ndarray, goal: float) -> Foun
         middle = (low + high + 1) // 2
         for count in np.unique(middle[open_rows]).tolist():
             rows = np.flatnonzero(open_rows & (middle == count))
-            angles, errors = fit_wall(states[rows], count, enough=(1 - goal) * (1 - 1e-3))
-            met = 1 - errors >= goal
+            angles, errors = fit_wall(
+                states[rows], count, enough=max((1 - goal) * 0.999 - TOLERANCE, EXACT)
+            )
+            met = errors < (1 - goal) - 0.9 * TOLERANCE
             high[rows[met]], low[rows[~met]] = count - 1, count + 1
             found.update(zip(rows[met].tolist(), angles[met], strict=True))
     yield from ((row, _from_wall(angles, states[row])) for row, angles in found.items())

@@ -37,15 +37,21 @@ def exact_circuits(states: np.ndarray, coupling: str) -> list[CompiledState]:
             circuits[row].compose(core, qubits, inplace=True)
     results = []
     for circuit, parts, state in zip(circuits, split, states, strict=True):
-        for control, target in parts.copies:
-            circuit.cx(control, target)
-        results.append(_shortest([finish(circuit, state), *_qiskits_own(state, parts, coupling)]))
+        for gate, control, target in parts.links:
+            getattr(circuit, gate)(control, target)
+        options = [finish(circuit, state), *_qiskits_own(state, parts, coupling)]
+        if coupling == "line" and least_gates(take_apart(state, "all")) < least_gates(parts):
+            # It comes apart further between distant qubits, which routing can bring together.
+            options.append(
+                finish(_route(exact_circuits(state[None], "all")[0].circuit, "line"), state)
+            )
+        results.append(_shortest(options))
     return results
 
 
 def least_gates(parts: Parts) -> int:
     """Return the count below which we do not look for an exact circuit."""
-    return len(parts.copies) + sum(fewest_gates(len(qubits)) for qubits, _ in parts.cores)
+    return len(parts.links) + sum(fewest_gates(len(qubits)) for qubits, _ in parts.cores)
 
 
 def _cores(states: np.ndarray, coupling: str) -> list[QuantumCircuit]:

@@ -1,7 +1,7 @@
 """Arrangements of gates, the angles that fill them, and one arrangement for a whole data set."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from qiskit.synthesis import TwoQubitWeylDecomposition
 from tqdm import tqdm
 
 from ..._checks import row_blocks
-from .newton import MAX_NEWTON_QUBITS, fit_wall, sure_gates, wall
+from .newton import MAX_NEWTON_QUBITS, best_wall, sure_gates, wall
 from .sweeps import BlockFit, fit_budget, nearest_gate, qubit_pairs
 
 _QUARTER = np.pi / 2
@@ -59,10 +59,11 @@ class Layout:
 
     def fit(self, states: np.ndarray) -> np.ndarray:
         """Return the angles that come nearest to each state, whatever else is in the batch."""
-        if self.real and np.iscomplexobj(states) and states.imag.any():
+        states, real = without_phase(states)
+        if self.real and not real.all():
             raise ValueError(
-                f"X in row {np.argmax(states.imag.any(axis=1))} is complex, but the gates were "
-                "chosen for real rows. Fit on complex rows."
+                f"X in row {np.argmin(real)} is complex, but the gates were chosen for real rows. "
+                "Fit on complex rows."
             )
         states = np.ascontiguousarray(states.real) if self.real else states.astype(np.complex128)
         blocks = list(batches(states))
@@ -72,7 +73,7 @@ class Layout:
     def _fit(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return angles and fidelities."""
         if self.kind == "wall":
-            angles, errors = fit_wall(states, len(self.pairs))
+            angles, errors = best_wall(states, len(self.pairs))
             return angles.reshape(len(states), -1), 1 - errors
         fit, known = BlockFit(states, "all"), qubit_pairs(self.num_qubits, "all")
         places = np.tile(
@@ -80,7 +81,8 @@ class Layout:
         )
         if self.pairs:
             fit.insert(np.zeros_like(places), places)
-        fit.polish(30)
+        for _ in range(3):
+            fit.polish(10)
         fit.sweep()
         return block_angles(fit), fit.fidelities()
 
@@ -109,6 +111,21 @@ class Layout:
 def wall_layout(num_qubits: int, num_gates: int, *, real: bool) -> Layout:
     """Return the layout that ``fit_wall`` fits."""
     return Layout("wall", num_qubits, [(low, low + 1) for low in wall(num_qubits, num_gates)], real)
+
+
+def line_layout(num_qubits: int, max_cx: int) -> Layout:
+    """Return a layout on a line, within ``max_cx``, that depends on no data."""
+    if num_qubits <= MAX_NEWTON_QUBITS:
+        return wall_layout(num_qubits, min(max_cx, sure_gates(num_qubits)), real=False)
+    count = min(max_cx // _CX_PER_GATE["unitaries"], 2**num_qubits // 2)
+    return replace(wall_layout(num_qubits, count, real=False), kind="unitaries")
+
+
+def without_phase(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return states with their largest amplitude made positive, and which are then real."""
+    peaks = np.take_along_axis(states, np.abs(states).argmax(axis=1)[:, None], axis=1)
+    turned = states * np.sign(peaks).conj()
+    return turned, np.abs(turned.imag).max(axis=1) < 1e-14
 
 
 def block_layout(fit: BlockFit, row: int) -> Layout:

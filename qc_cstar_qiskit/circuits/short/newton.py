@@ -63,6 +63,19 @@ def fit_wall(
     return np.pad(angles, ((0, 0), (0, 0), (0, 2 - kinds))), errors
 
 
+def best_wall(states: np.ndarray, num_gates: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return ``fit_wall``'s best over a few starts, where they are cheap or may be exact."""
+    num_qubits = states.shape[1].bit_length() - 1
+    angles, errors = fit_wall(states, num_gates)
+    thorough = num_qubits < 6 or not 2 * num_qubits < num_gates < sure_gates(num_qubits)
+    for seed in range(1, 4 if thorough else 1):
+        if len(rows := np.flatnonzero(errors > 100 * EXACT)):
+            again, again_errors = fit_wall(states[rows], num_gates, seed=seed)
+            better = again_errors < errors[rows]
+            angles[rows[better]], errors[rows[better]] = again[better], again_errors[better]
+    return angles, errors
+
+
 def _infidelities(angles: np.ndarray, lows: list[int], states: np.ndarray) -> np.ndarray:
     prepared = _simulate(angles, lows, derivatives=False)[..., 0]
     return 1 - np.abs(np.vecdot(states, prepared)) ** 2

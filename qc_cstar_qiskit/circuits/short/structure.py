@@ -1,4 +1,4 @@
-"""The parts of a state that cost next to nothing: products, and qubits that copy another."""
+"""The parts of a state that cost next to nothing: products, and qubits that one gate frees."""
 
 from dataclasses import dataclass, field
 from itertools import permutations
@@ -11,29 +11,34 @@ _NEGLIGIBLE = 1e-13
 
 @dataclass
 class Parts:
-    """A state is its ``cores``, each ``(qubits, amplitudes)``, and then CX gates on ``copies``."""
+    """A state is its ``cores``, each ``(qubits, amplitudes)``, and then ``links``.
+
+    A link is ``("cx" or "cz", control, target)``.
+    """
 
     cores: list[tuple[list[int], np.ndarray]] = field(default_factory=list)
-    copies: list[tuple[int, int]] = field(default_factory=list)
+    links: list[tuple[str, int, int]] = field(default_factory=list)
 
 
 def take_apart(state: np.ndarray, coupling: str) -> Parts:
-    """Split a state. On a line, each core is a run of neighbours and so is each copy."""
+    """Split a state. On a line, each core is a run of neighbours and so is each link."""
     parts, waiting = Parts(), [(list(range(len(state).bit_length() - 1)), state)]
     while waiting:
         qubits, amplitudes = waiting.pop()
         count = len(qubits)
         sides = [list(range(cut)) for cut in range(1, count)]
-        copies = [(1, 0), (count - 2, count - 1)] if count > 1 else []
+        pairs = [(1, 0), (count - 2, count - 1)] if count > 1 else []
         if coupling == "all":
             sides += [[place] for place in range(1, count - 1)]
-            copies = list(permutations(range(count), 2))
-        trials = [(side, None) for side in sides] + [([copy[1]], copy) for copy in copies]
-        for side, copy in trials:
-            factors = _factor(amplitudes if copy is None else _undo_cx(amplitudes, *copy), side)
+            pairs = list(permutations(range(count), 2))
+        trials = [(side, None) for side in sides] + [
+            ([pair[1]], (gate, *pair)) for gate in ("cx", "cz") for pair in pairs
+        ]
+        for side, link in trials:
+            factors = _factor(amplitudes if link is None else _undo(amplitudes, *link), side)
             if factors is not None:
-                if copy is not None:
-                    parts.copies.insert(0, (qubits[copy[0]], qubits[copy[1]]))
+                if link is not None:
+                    parts.links.insert(0, (link[0], qubits[link[1]], qubits[link[2]]))
                 inside = [qubits[place] for place in side]
                 waiting += zip(
                     [inside, [q for q in qubits if q not in inside]], factors, strict=True
@@ -44,8 +49,10 @@ def take_apart(state: np.ndarray, coupling: str) -> Parts:
     return parts
 
 
-def _undo_cx(state: np.ndarray, control: int, target: int) -> np.ndarray:
+def _undo(state: np.ndarray, gate: str, control: int, target: int) -> np.ndarray:
     indices = np.arange(len(state))
+    if gate == "cz":
+        return np.where(indices >> control & indices >> target & 1, -state, state)
     return state[indices ^ (indices >> control & 1) << target]
 
 

@@ -16,6 +16,7 @@ import numpy as np
 # Each update overshoots by this factor, which converges several times faster than exact steps.
 _OVERSHOOT = 1.55
 _CANDIDATES = 2
+_NOISE = 0.03
 
 
 @cache
@@ -44,10 +45,12 @@ class BlockFit:
         self.blocks: list[np.ndarray] = []
         self.places: list[np.ndarray] = []
         self._pulled_back = self.target
+        noise = np.random.default_rng(0).normal(size=states.shape[1]) / states.shape[1] ** 0.5
+        self._noise = noise.astype(np.float32)
         self._offsets = (np.arange(len(states)) * states.shape[1])[:, None]
 
     def fidelities(self) -> np.ndarray:
-        """Return each row's fidelity so far, to single precision."""
+        """Return each row's fidelity so far: nearly after ``polish``, to 1e-6 after ``sweep``."""
         return np.abs(np.vecdot(self.start, self._pulled_back)) ** 2
 
     def insert(self, positions: np.ndarray, places: np.ndarray) -> None:
@@ -73,7 +76,9 @@ class BlockFit:
         places = np.argsort(-scores.max(axis=2), axis=1, kind="stable")[:, :count]
         self.insert(scores.argmax(axis=2)[rows[:, None], places], places)
 
-    def sweep(self, *, move: bool = False, overshoot: bool = False) -> None:
+    def sweep(
+        self, *, move: bool = False, overshoot: bool = False, aim: np.ndarray | None = None
+    ) -> None:
         """Update every block from first to last, and back again."""
         pushed, pulled = self.start, self._pulled_back
         for backward in False, True:
@@ -82,13 +87,17 @@ class BlockFit:
                 pushed, pulled, block = self._update(k, block, pushed, pulled, move, overshoot)
                 self.blocks[k] = block.conj().mT if backward else block
             # Going back is the same problem for the inverse circuit, with the ends exchanged.
-            pushed, pulled = self.target, pushed
+            pushed, pulled = self.target if aim is None else aim, pushed
         self._pulled_back = pulled
 
     def polish(self, sweeps: int) -> None:
         """Sweep with every block left in its place."""
+        # Symmetric states, such as graph states, sit on saddles where no block has a gradient. A
+        # little fixed noise in the target tips them off, and fades as the fit becomes exact.
+        left = np.sqrt(np.maximum(1 - self.fidelities(), 0))[:, None]
+        aim = self.target + _NOISE * left * self._noise
         for _ in range(sweeps):
-            self.sweep(overshoot=True)
+            self.sweep(overshoot=True, aim=aim)
 
     def _update(
         self,
