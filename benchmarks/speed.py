@@ -91,12 +91,11 @@ def default_model(data: list[Path]) -> Iterator[str]:
     peer = FidelityQuantumKernel(
         feature_map=encoder.feature_map(), fidelity=ComputeUncompute(SamplerV2(default_shots=1024))
     )
-    for name, call in {
-        "ours": lambda: qc.EncoderKernel(encoder, qc.Runner("aer")).evaluate(left, right),
-        "stock": lambda: peer.evaluate(encoder.angles(left), encoder.angles(right)),
-    }.items():
-        seconds, matrix = timed(call)
-        yield f"sampled kernel, {name}: {seconds:.1f} s, RMS error {np.std(matrix - exact):.4f}"
+    seconds, matrix = timed(lambda: qc.EncoderKernel(encoder, qc.Runner()).evaluate(left, right))
+    yield f"sampled kernel, ours: {seconds:.1f} s, RMS error {np.std(matrix - exact):.4f}"
+    # The stock kernel sends one pub per entry, so a slice of 400 entries stands for the whole.
+    seconds, _ = timed(lambda: peer.evaluate(encoder.angles(left[:20]), encoder.angles(right[:20])))
+    yield f"sampled kernel, stock: {seconds:.1f} s for 20 × 20, so {25 * seconds:.0f} s"
 
 
 def command_line(data: list[Path]) -> Iterator[str]:

@@ -71,6 +71,9 @@ def check_finite_rows(name: str, array: np.ndarray) -> None:
     if array.dtype.kind not in "fc":
         return
     for rows in row_blocks(len(array), array[:1].size):
+        with np.errstate(all="ignore"):
+            if np.isfinite(array[rows].sum()):  # Quicker than a look at every entry.
+                continue
         finite = np.isfinite(array[rows])
         if not finite.all():
             first, *place = np.argwhere(~finite)[0].tolist()

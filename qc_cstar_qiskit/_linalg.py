@@ -16,12 +16,15 @@ def isometry_error(matrix: np.ndarray) -> float:
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
     """Return a double-precision copy of finite, non-zero rows, each scaled to length 1."""
-    rows = rows.astype(np.complex128 if rows.dtype.kind == "c" else np.float64, order="C")
+    rows = np.ascontiguousarray(rows, np.complex128 if rows.dtype.kind == "c" else np.float64)
     parts = rows.view(np.float64)
-    # Dividing by the largest entry first keeps squares of 1e±200 from overflowing or vanishing.
-    parts /= np.abs(parts).max(axis=1, keepdims=True)
-    parts /= np.sqrt(np.vecdot(parts, parts))[:, None]
-    return rows
+    with np.errstate(over="ignore"):
+        squares = np.vecdot(parts, parts)
+    result = parts / np.sqrt(squares.clip(1e-200, 1e200))[:, None]
+    if len(extreme := np.flatnonzero((squares < 1e-200) | (squares > 1e200))):
+        # Dividing by the largest entry first keeps their squares from overflowing or vanishing.
+        result[extreme] = unit_rows(parts[extreme] / np.abs(parts[extreme]).max(1, keepdims=True))
+    return result.view(rows.dtype)
 
 
 def pad_states(states: np.ndarray, num_qubits: int) -> np.ndarray:

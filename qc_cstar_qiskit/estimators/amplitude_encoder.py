@@ -95,9 +95,10 @@ def _unit(samples: np.ndarray) -> np.ndarray:
 
 
 def _check_nonzero(samples: np.ndarray) -> None:
-    nonzero = samples.any(axis=1)
-    if not nonzero.all():
+    suspects = np.flatnonzero(samples[:, samples.shape[1] // 2] == 0)
+    zero = suspects[~samples[suspects].any(axis=1)]
+    if len(zero):
         raise ValueError(
-            f"X is all zeros in row {np.argmin(nonzero)}, and a zero vector is not a state. "
+            f"X is all zeros in row {zero[0]}, and a zero vector is not a state. "
             "Drop that row, or add a constant column to X."
         )

@@ -3,6 +3,7 @@
 States are rows, real or complex, in either precision. Real states take only real products.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,15 +22,47 @@ def fidelities(left: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
     result = np.empty((len(left), len(other)), np.result_type(left.real, other.real))
     # Short states: square each block while it is still in cache. Long ones: keep BLAS efficient.
     entries = max(2**17, 2**11 * left.shape[1])
+    long = left.shape[1] >= 256 and min(result.shape) >= 256
+    fill = _three_products(other) if long else _complex_product(other)
     for rows in row_blocks(len(left), len(other), entries=entries):
         columns = slice(rows.stop if right is None else None)
-        parts = (left[rows].conj() @ other[columns].T).view(result.dtype)
-        np.square(parts, out=parts)
-        np.add(parts[:, 0::2], parts[:, 1::2], out=result[rows, columns])
+        fill(left[rows], columns, result[rows, columns])
         if right is None:
             result[: rows.start, rows] = result[rows, : rows.start].T
             result[rows, rows] = (result[rows, rows] + result[rows, rows].T) / 2
     return result
+
+
+def _complex_product(right: np.ndarray) -> Callable[[np.ndarray, slice, np.ndarray], None]:
+    def fill(left: np.ndarray, columns: slice, out: np.ndarray) -> None:
+        if left.size * out.shape[1] < 2**19:
+            # Waking BLAS's threads for this would leave them spinning in the way of Torch's.
+            parts = np.einsum("ik,jk->ij", left.conj(), right[columns], order="C").view(out.dtype)
+        else:
+            parts = (left.conj() @ right[columns].T).view(out.dtype)
+        np.square(parts, out=parts)
+        np.add(parts[:, 0::2], parts[:, 1::2], out=out)
+
+    return fill
+
+
+def _three_products(right: np.ndarray) -> Callable[[np.ndarray, slice, np.ndarray], None]:
+    """A complex product takes four real ones, or three and a few sums, as Gauss showed."""
+    c, d = np.ascontiguousarray(right.real), np.ascontiguousarray(right.imag)
+    both = c + d
+
+    def fill(left: np.ndarray, columns: slice, out: np.ndarray) -> None:
+        part = left.real.copy()
+        real = part @ c[columns].T
+        imag = np.subtract(part, left.imag, out=part) @ both[columns].T
+        part[:] = left.imag
+        bd = np.matmul(part, d[columns].T, out=out)
+        imag -= real
+        imag += bd
+        real += bd
+        np.add(np.square(real, out=real), np.square(imag, out=imag), out=out)
+
+    return fill
 
 
 def check_kernel_size(num_rows: int, num_columns: int, *, copies: int = 1) -> None:

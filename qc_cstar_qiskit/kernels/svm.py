@@ -1,11 +1,12 @@
 """One-vs-one SVMs, in the layout and with the signs of scikit-learn's ``SVC``."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from threadpoolctl import ThreadpoolController
 
 from .exact import fidelities
@@ -76,11 +77,13 @@ def tally(decisions: np.ndarray, num_classes: int) -> tuple[np.ndarray, np.ndarr
     """Turn ``(n, pairs)`` decision values into each class's votes and its summed margin."""
     if num_classes == 2:
         decisions = -decisions
-    first, second = (_one_hot(side, num_classes) for side in np.triu_indices(num_classes, 1))
+    first, second = _sides(num_classes)
     wins = (decisions > 0).T.astype(np.float64)
     return (first @ wins + second @ (1 - wins)).T, (first @ decisions.T - second @ decisions.T).T
 
 
-def _one_hot(classes: np.ndarray, num_classes: int) -> csr_array:
-    places = classes, np.arange(len(classes))
-    return csr_array((np.ones(len(classes)), places), shape=(num_classes, len(classes)))
+@lru_cache(8)
+def _sides(num_classes: int) -> list[csr_array]:
+    """Return ``(classes, pairs)`` indicators of each pair's first class, and of its second."""
+    identity = eye_array(num_classes, format="csr")
+    return [identity[:, side] for side in np.triu_indices(num_classes, 1)]

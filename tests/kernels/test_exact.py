@@ -14,9 +14,13 @@ def test_fidelities_match_the_definition(left_real, right_real):
     np.testing.assert_allclose(fidelities(left, right), literal_kernel(left, right), atol=1e-14)
 
 
-@pytest.mark.parametrize("real", [False, True])
-def test_a_gram_matrix_of_many_blocks_is_exactly_symmetric(real):
-    states = random_states(1001, 4, real=real)
+@pytest.mark.parametrize(("dim", "real"), [(4, False), (4, True), (256, False)])
+def test_a_gram_matrix_of_many_blocks_is_exactly_symmetric(dim, real):
+    states = random_states(1001, dim, real=real)
+    np.testing.assert_allclose(fidelities(states.real, states), np.abs(states.real @ states.T) ** 2)
+    untouched = states.real.copy()
+    fidelities(untouched, states)
+    assert np.array_equal(untouched, states.real)
     gram = fidelities(states)
     assert np.array_equal(gram, gram.T)
     np.testing.assert_allclose(gram, np.abs(states.conj() @ states.T) ** 2, atol=1e-14)
