@@ -34,12 +34,20 @@ def fidelities(left: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
 
 
 def _complex_product(right: np.ndarray) -> Callable[[np.ndarray, slice, np.ndarray], None]:
+    # Fresh memory for each block would cost more than the product of short states does.
+    buffer = np.empty(0)
+
     def fill(left: np.ndarray, columns: slice, out: np.ndarray) -> None:
+        nonlocal buffer
+        if buffer.size < out.size:
+            buffer = np.empty(len(left) * len(right), np.result_type(left, right))
+        products = buffer[: out.size].reshape(out.shape)
         if left.size * out.shape[1] < 2**19:
             # Waking BLAS's threads for this would leave them spinning in the way of Torch's.
-            parts = np.einsum("ik,jk->ij", left.conj(), right[columns], order="C").view(out.dtype)
+            np.einsum("ik,jk->ij", left.conj(), right[columns], out=products)
         else:
-            parts = (left.conj() @ right[columns].T).view(out.dtype)
+            np.matmul(left.conj(), right[columns].T, out=products)
+        parts = products.view(out.dtype)
         np.square(parts, out=parts)
         np.add(parts[:, 0::2], parts[:, 1::2], out=out)
 
@@ -53,14 +61,16 @@ def _three_products(right: np.ndarray) -> Callable[[np.ndarray, slice, np.ndarra
 
     def fill(left: np.ndarray, columns: slice, out: np.ndarray) -> None:
         part = left.real.copy()
-        real = part @ c[columns].T
-        imag = np.subtract(part, left.imag, out=part) @ both[columns].T
+        ac = part @ c[columns].T
+        mixed = np.subtract(part, left.imag, out=part) @ both[columns].T
         part[:] = left.imag
-        bd = np.matmul(part, d[columns].T, out=out)
-        imag -= real
-        imag += bd
-        real += bd
-        np.add(np.square(real, out=real), np.square(imag, out=imag), out=out)
+        np.matmul(part, d[columns].T, out=out)
+        for rows in row_blocks(*out.shape, entries=2**14):  # Each block stays in the cache.
+            real, imag, bd = ac[rows], mixed[rows], out[rows]
+            imag -= real
+            imag += bd
+            real += bd
+            np.add(np.square(real, out=real), np.square(imag, out=imag), out=bd)
 
     return fill
 
