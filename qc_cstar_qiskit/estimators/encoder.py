@@ -159,12 +159,15 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
 
     def _codes(self, samples: np.ndarray, *, measured: bool) -> np.ndarray:
         """Return the codes. If they are to be measured, equal rows get equal ones in any order."""
-        codes = self._encode(samples)  # Errors name rows as the user numbered them.
         if not (measured and self._trains):
-            return codes
+            return self._encode(samples)
         # A network's last digits depend on a row's place in its batch.
         firsts, ids = distinct_rows(samples)
-        return self._encode(samples[firsts])[ids]
+        try:
+            return self._encode(samples[firsts])[ids]
+        except ValueError:
+            self._encode(samples)  # Fails too, and names the row as the user numbered it.
+            raise
 
     def _runnable(self, codes: np.ndarray, max_cx: int | None) -> tuple[QuantumCircuit, np.ndarray]:
         """Return the feature map and the angles, refitted on a line if they are over ``max_cx``."""

@@ -108,8 +108,7 @@ def _retry(service: Service, journal: Journal, attempt: Callable[[], T]) -> T:
             if not service.may_pass(error):
                 raise
             if (seconds := next(waits, None)) is None:
-                safe = " Its jobs are in the journal: make the same call again." * bool(
-                    journal.file
-                )
-                raise ConnectionError(f"The service keeps failing: {error}.{safe}") from error
+                advice = " Its jobs are in the journal: make the same call again."
+                message = f"The service keeps failing: {error}.{advice if journal.file else ''}"
+                raise ConnectionError(message) from error
         sleep(seconds)

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from qc_cstar_qiskit import CStarEncoder, EncoderKernel, FidelitySVC, nn
+from qc_cstar_qiskit import CStarEncoder, EncoderKernel, FidelitySVC, Runner, nn
 
 
 @pytest.mark.parametrize(
@@ -174,6 +174,8 @@ def test_an_overflowing_row_is_named(digits):
     X[13] *= 1e300
     with pytest.raises(ValueError, match="row 13"):
         encoder.transform(X)
+    with pytest.raises(ValueError, match="row 13"):
+        EncoderKernel(encoder, Runner()).evaluate(X)
 
 
 @pytest.mark.usefixtures("no_training")

@@ -148,10 +148,8 @@ def _best(
     # To be exact in very few gates, a state must have little entanglement across the middle.
     ranks = np.linalg.matrix_rank(states.reshape(len(states), 2 ** (num_qubits // 2), -1), 1e-7)
     worth = approximate | ((ranks <= 4) & (ranks < 2 ** (num_qubits // 2)))
-    rows, most = (
-        np.flatnonzero(worth & (limits() >= 0)),
-        math.inf if approximate else 4 * num_qubits,
-    )
+    rows = np.flatnonzero(worth & (limits() >= 0))
+    most = math.inf if approximate else 4 * num_qubits
     keep(rows, _fewest_blocks(states[rows], np.minimum(limits()[rows], most), goal, coupling))
     keep(rows, _fewest_in_wall(states[rows], np.minimum(limits()[rows], most), goal))
     exact(np.flatnonzero(~early & (least <= limits())))
