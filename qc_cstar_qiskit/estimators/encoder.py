@@ -49,7 +49,9 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         Raises:
             ValueError: If a setting, ``X`` or ``y`` is invalid, or the job cannot fit in memory.
         """
-        return self._fit_checked(X, y, None)
+        with restored_on_error(self):
+            self._fit(self._read_first(X), y, None)
+        return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the unit states, complex128 ``(n, 2**num_qubits)``, in Qiskit's qubit order.
@@ -125,13 +127,12 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _fit_checked(self, X: Any, y: Any, class_weights: np.ndarray | None) -> Self:
+    def _read_first(self, X: Any) -> np.ndarray:
+        """Begin a fit: return the samples, and record their form and the number of qubits."""
         self._gives_features()
-        with restored_on_error(self):
-            samples = read_samples(self, X, reset=True, allow_complex=self._allow_complex)
-            self.num_qubits_ = self._count_qubits(samples)
-            self._fit(samples, y, class_weights)
-        return self
+        samples = self._samples(X, reset=True)
+        self.num_qubits_ = self._count_qubits(samples)
+        return samples
 
     def _gives_features(self) -> bool:
         check_choice("output", self.output, ("states", "features"))
@@ -143,7 +144,10 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
 
     def _read(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return read_samples(self, X, reset=False, allow_complex=self._allow_complex)
+        return self._samples(X, reset=False)
+
+    def _samples(self, X: Any, *, reset: bool) -> np.ndarray:
+        return read_samples(self, X, reset=reset, allow_complex=self._allow_complex)
 
     @abstractmethod
     def _count_qubits(self, samples: np.ndarray) -> int:

@@ -19,7 +19,7 @@ from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
 from .encoder import Encoder, check_states_size, snapshot, unfrozen
 from .plumbing import Storable, restored_on_error
-from .validation import accuracy, read_classes, read_samples, read_targets, read_weights
+from .validation import accuracy, read_classes, read_targets, read_weights
 
 
 class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
@@ -90,18 +90,17 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         encoder = self._new_encoder(runner)
         inner = unfrozen(encoder)
         with restored_on_error(self):
-            samples = read_samples(self, X, reset=True, allow_complex=inner._allow_complex)
+            frozen = isinstance(encoder, FrozenEstimator)
+            samples = inner._read(X) if frozen else inner._read_first(X)
             classes, labels, weights = self._read_labels(y, sample_weight, len(samples))
             used = np.flatnonzero(weights)
-            frozen = isinstance(encoder, FrozenEstimator)
-            num_qubits = snapshot(inner).num_qubits_ if frozen else inner._count_qubits(samples)
-            check_states_size(len(samples), num_qubits)
+            check_states_size(len(samples), inner.num_qubits_)
             if runner is not None and not frozen and inner._trains:
-                check_fit_cost(runner, len(distinct_rows(samples[used])[0]), num_qubits)
+                check_fit_cost(runner, len(distinct_rows(samples[used])[0]), inner.num_qubits_)
             if not frozen:
-                inner._fit_checked(X, labels, weights)
+                inner._fit(samples, labels, weights)
             inner = snapshot(inner)
-            codes = inner._codes(inner._read(X), measured=runner is not None)
+            codes = inner._codes(samples, measured=runner is not None)
             if len(used) < len(codes):
                 codes = codes[used]
             present, labels = np.unique(labels[used], return_inverse=True)
@@ -116,7 +115,7 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
                     solution = solve_gram(experiment.kernel(repair=True), labels, bounds, tol)
             self.encoder_ = FrozenEstimator(inner) if frozen else inner
             self.classes_ = classes[present]
-            self.input_shape_ = inner.input_shape_
+            self._describe_input(inner)
             self.support_, self.n_support_ = used[solution.support], solution.n_support
             self.dual_coef_, self.intercept_ = solution.dual_coef, solution.intercept
             self._keep_support(inner, codes[solution.support])
@@ -210,6 +209,12 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
             )
         return classes, labels, weights
 
+    def _describe_input(self, encoder: Encoder) -> None:
+        for name in ("input_shape_", "n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+            if hasattr(encoder, name):
+                setattr(self, name, getattr(encoder, name))
+
     def _keep_support(self, encoder: Encoder, codes: np.ndarray) -> None:
         solution = Solution(self.support_, self.n_support_, self.dual_coef_, self.intercept_)
         self._encoder, self._support_codes = encoder, codes
@@ -217,7 +222,7 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
 
     def _read(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return read_samples(self, X, reset=False, allow_complex=self._encoder._allow_complex)
+        return self._encoder._read(X)
 
     def _decide(self, X: Any, runner: Runner | None) -> Iterable[np.ndarray]:
         """Check the arguments now, and return blocks of ``(rows, pairs)`` decision values."""
