@@ -85,7 +85,7 @@ class EncoderKernel(FidelityQuantumKernel):
         left = self._read("x_vec", x_vec)
         right = left if y_vec is None or y_vec is x_vec else self._read("y_vec", y_vec)
         check_states_size(max(len(left), len(right)), self._encoder.num_qubits_)
-        same = right is left or (np.array_equal(left[0], right[0]) and np.array_equal(left, right))
+        same = right is left or (len(left) == len(right) and all(map(np.array_equal, left, right)))
         return [left] if same else [left, right]
 
     def _experiment(self, sides: list[np.ndarray], runner: Any) -> Experiment:
@@ -100,6 +100,7 @@ class EncoderKernel(FidelityQuantumKernel):
         if hasattr(X, "to_frame") and hasattr(self._encoder, "feature_names_in_"):
             X = X.to_frame().T  # One row of a table keeps its column names.
         try:
-            return self._encoder._read(np.asarray(X)[None] if np.ndim(X) == 1 else X)
+            single = getattr(X, "ndim", 1) == 1 and np.iterable(X) and not any(map(np.ndim, X))
+            return self._encoder._read(np.asarray(X)[None] if single else X)
         except ValueError as error:
             raise ValueError(f"In {name}: {error}") from error

@@ -20,21 +20,6 @@ def choose_epochs(num_rows: int) -> int:
     return math.ceil(2400 / math.sqrt(max(num_rows, 128)))
 
 
-def choose_device(device: Any) -> torch.device:
-    """Return the Torch device that ``"auto"``, ``"cpu"`` or ``"cuda"`` stands for."""
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    kind, _, index = str(device).partition(":")
-    if kind not in ("cpu", "cuda") or (index and not index.isdigit()):
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise ValueError(
-            f"device is {device!r}, but Torch sees {torch.cuda.device_count()} GPUs. "
-            "Install a CUDA build of Torch, or pass device='cpu'."
-        )
-    return torch.device(device)
-
-
 def choose_shape(found: tuple[int, ...], input_shape: Any) -> tuple[int, ...]:
     """Return one sample's shape as ``(columns,)`` or ``(channels, height, width)``."""
     shape = found

@@ -10,6 +10,7 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_int, check_positive, row_blocks
+from .._devices import choose_device
 from .._linalg import polar_factor
 from ..nn import Isometry, Standardize
 from ..nn.architecture import ModuleFrontEnd, build, to_inference
@@ -59,7 +60,7 @@ class Trained(Storable):
     @contextmanager
     def _seeded(self) -> Iterator[None]:
         """Wrap all that draws from Torch's generator, the choice of architecture too."""
-        device = recipe.choose_device(self.device)
+        device = torch.device(choose_device(self.device))
         with seeded(read_seed(self.random_state), device), torch.inference_mode(False):
             yield
 
@@ -72,7 +73,7 @@ class Trained(Storable):
         if self.standardize:
             next(m for m in self._trained.modules() if isinstance(m, Standardize)).fit(samples)
         self.loss_history_ = train(
-            self._trained.to(recipe.choose_device(self.device)),
+            self._trained.to(torch.device(choose_device(self.device))),
             data,
             epochs=recipe.choose_epochs(len(samples))
             if self.epochs == "auto"
