@@ -2,12 +2,16 @@
 
 import argparse
 import gzip
+import json
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from filelock import FileLock
+
+from qc_cstar_qiskit._arrayfile import write_atomic
 
 IMAGE_SETS = ("mnist", "fashion-mnist", "kmnist")
 
@@ -31,6 +35,15 @@ def data_parser(description: str | None) -> argparse.ArgumentParser:
         required=True,
         help=f"folders that between them hold {', '.join(IMAGE_SETS)}, as gzipped IDX files",
     )
+    return parser
+
+
+def cell_parser(description: str | None, results: str) -> argparse.ArgumentParser:
+    """Return ``data_parser`` with the options of a benchmark that resumes cell by cell."""
+    parser = data_parser(description)
+    parser.add_argument("--sets", nargs="+", choices=IMAGE_SETS, default=IMAGE_SETS)
+    parser.add_argument("--validate", action="store_true", help="score on held-out training rows")
+    parser.add_argument("--results", type=Cells, default=results, help="cells in it are not rerun")
     return parser
 
 
@@ -60,3 +73,25 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
         result = function()
         seconds.append(time.perf_counter() - start)
     return float(np.median(seconds)), result
+
+
+class Cells:
+    """Results kept in a JSON file, so that a long benchmark resumes cell by cell."""
+
+    def __init__(self, path: str) -> None:
+        self.path = Path(path)
+
+    def __call__(
+        self, name: str, measure: Callable[[], dict[str, Any]], **beside: float
+    ) -> dict[str, Any]:
+        """Print and return the result called ``name``, measuring it unless the file has it."""
+        if (result := self._read().get(name)) is None:
+            result = measure()
+            with FileLock(f"{self.path}.lock"):
+                write_atomic(self.path, json.dumps({**self._read(), name: result}).encode())
+        shown = (f"{key} {round(value, 4)}" for key, value in (result | beside).items())
+        print(f"{name}: {', '.join(shown)}", flush=True)
+        return result
+
+    def _read(self) -> dict[str, Any]:
+        return json.loads(self.path.read_text()) if self.path.exists() else {}

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from .estimators.cstar_encoder import CStarEncoder as CStarEncoder
     from .estimators.encoder_kernel import EncoderKernel as EncoderKernel
     from .estimators.fidelity_svc import FidelitySVC as FidelitySVC
+    from .estimators.peer_classifier import PeerClassifier as PeerClassifier
     from .estimators.perceptron import QuantumPerceptron as QuantumPerceptron
+    from .estimators.sequence_encoder import CStarSequenceEncoder as CStarSequenceEncoder
     from .runtime.runner import Runner as Runner
     from .saving import load as load
     from .saving import save as save
@@ -28,9 +30,11 @@ _HOMES = {
     "AmplitudeEncoder": "estimators.amplitude_encoder",
     "CStarClassifier": "estimators.cstar_classifier",
     "CStarEncoder": "estimators.cstar_encoder",
+    "CStarSequenceEncoder": "estimators.sequence_encoder",
     "CircuitEncoder": "estimators.circuit_encoder",
     "EncoderKernel": "estimators.encoder_kernel",
     "FidelitySVC": "estimators.fidelity_svc",
+    "PeerClassifier": "estimators.peer_classifier",
     "QuantumPerceptron": "estimators.perceptron",
     "Runner": "runtime.runner",
     "compile_states": "circuits.short.compile",

@@ -50,6 +50,8 @@ def density_coordinates(states: np.ndarray) -> np.ndarray:
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return where each distinct row first occurs, and each given row's index among those."""
     if rows.dtype == object:  # Series of unequal lengths.
-        rows = np.array([list(hashlib.sha256(row.tobytes()).digest()) for row in rows], np.uint8)
+        rows = np.array(
+            [list(hashlib.sha256(row.astype(float).tobytes()).digest()) for row in rows], np.uint8
+        )
     _, firsts, ids = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     return firsts, ids.reshape(-1)

@@ -17,10 +17,12 @@ from .estimators.circuit_encoder import CircuitEncoder
 from .estimators.cstar_classifier import CStarClassifier
 from .estimators.cstar_encoder import CStarEncoder
 from .estimators.fidelity_svc import FidelitySVC
+from .estimators.peer_classifier import PeerClassifier
 from .estimators.perceptron import QuantumPerceptron
+from .estimators.sequence_encoder import CStarSequenceEncoder
 
 FORMAT = "qc-cstar-qiskit model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # The only classes that a file can ask for.
 _ESTIMATORS = {
@@ -30,7 +32,9 @@ _ESTIMATORS = {
         CircuitEncoder,
         CStarClassifier,
         CStarEncoder,
+        CStarSequenceEncoder,
         FidelitySVC,
+        PeerClassifier,
         QuantumPerceptron,
     )
 }
@@ -118,6 +122,8 @@ def _pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
             return {"type": "module"}
         case torch.device():
             return str(value)
+        case os.PathLike():
+            return os.fspath(value)
         case np.random.RandomState() | np.random.Generator():
             return None
         case FrozenEstimator():

@@ -1,6 +1,8 @@
 """The paper's classifier."""
 
 import math
+import os
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -82,6 +84,8 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         augment: bool = True,
         device: str = "auto",
         progress: bool | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        distributed: bool = True,
         random_state: Any = None,
     ) -> None:
         self.num_qubits = num_qubits
@@ -103,6 +107,8 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         self.augment = augment
         self.device = device
         self.progress = progress
+        self.checkpoint = checkpoint
+        self.distributed = distributed
         self.random_state = random_state
 
     @property
@@ -121,19 +127,18 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         circuits = check_int("num_circuits", self.num_circuits)
         with restored_on_error(self), self._seeded():
             samples = read_samples(self, X, reset=True, allow_complex=False)
-            self.classes_, labels = read_classes(read_targets(y, len(samples)))
+            self.classes_, labels = self._read_labels(read_targets(y, len(samples)))
             self.input_shape_ = recipe.choose_shape(self.input_shape_, self.input_shape)
             self.num_qubits_ = self._count_qubits()
             self.architecture_ = self._choose_architecture(circuits)
-            if self.views is None:
-                rows = self._deal(len(samples), circuits)
-                data = [samples[rows], labels[rows]]
-                samples = samples[np.unique(rows)]
+            rows = self._deal(len(samples), circuits)
+            if rows is None:
+                data = [samples, np.broadcast_to(labels[:, None], (len(labels), circuits))]
             else:
-                data = [samples, np.repeat(labels[:, None], circuits, axis=1)]
-            self._train(
-                samples, data, schedule=self.schedule, isometry_rate=self.unitary_learning_rate
-            )
+                data = [_Shards(samples, rows), labels[rows]]
+                samples = samples if self.shard_size is None else samples[np.sort(rows.ravel())]
+            options = {"schedule": self.schedule, "isometry_rate": self.unitary_learning_rate}
+            self._train(data, scaling=samples, num_rows=len(samples), **options)
         return self
 
     def predict_proba(self, X: Any, *, runner: Runner | None = None) -> np.ndarray:
@@ -173,12 +178,12 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         samples, network = self._read(X), self.network_
         index = check_int("circuit", circuit, low=0, high=network.num_circuits - 1)
         if elementary:
-            states = self._final_states(samples)[:, index] @ self._basis().conj()
+            states = self._apply(_final_states, samples)[:, index] @ self._basis().conj()
             circuits = state_circuits(states, elementary=True)
         else:
             layers = [] if self.architecture_["classifier"]["interaction"] else self._layers()
-            stage = network.initial_states if layers else network.final_states
-            states = self._apply(lambda batch: Normalize()(stage(batch)[:, index]), samples)
+            stage = CircuitClassifier.initial_states if layers else CircuitClassifier.final_states
+            states = self._apply(lambda net, x: Normalize()(stage(net, x)[:, index]), samples)
             gates = [layer.unitaries()[index].numpy() for layer in layers]
             circuits = dense_circuits(states, np.array([*gates, self._basis().conj().T]))
         return [circuit.measure_all(inplace=False) for circuit in circuits]
@@ -203,6 +208,9 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
+
+    def _read_labels(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return read_classes(targets)
 
     def _count_qubits(self) -> int:
         least = (len(self.classes_) - 1).bit_length()
@@ -248,8 +256,13 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
             },
         }
 
-    def _deal(self, num_rows: int, circuits: int) -> np.ndarray:
-        """Return ``(shard size, circuits)`` row numbers. An uneven split repeats a few rows."""
+    def _deal(self, num_rows: int, circuits: int) -> np.ndarray | None:
+        """Return ``(shard size, circuits)`` row numbers, unless every circuit gets every row.
+
+        An uneven split repeats a few rows.
+        """
+        if self.views is not None:
+            return None
         size = max(2, math.ceil(num_rows / circuits))
         if self.shard_size is not None:
             size = check_int("shard_size", self.shard_size, low=2, high=num_rows // circuits)
@@ -258,13 +271,13 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
     def _read(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         samples = read_samples(self, X, reset=False, allow_complex=False)
-        size = 32 * len(samples) * self.network_.num_circuits * 2**self.num_qubits_
-        check_memory(size, f"The states of {len(samples):,} rows", "Pass fewer rows.")
+        size = 8 * len(samples) * self.network_.num_circuits * len(self.classes_)
+        check_memory(size, f"The probabilities of {len(samples):,} rows", "Pass fewer rows.")
         return samples
 
     def _layers(self) -> list[CStarLayer]:
         check_is_fitted(self)
-        return [part for part in self.network_.net if isinstance(part, CStarLayer)]
+        return [part for part in self.network_.net.modules() if isinstance(part, CStarLayer)]
 
     def _layer(self, layer: int) -> CStarLayer:
         layers = self._layers()
@@ -273,13 +286,13 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
     def _basis(self) -> np.ndarray:
         return complete(self.network_.readout.vectors().numpy())
 
-    def _final_states(self, samples: np.ndarray) -> np.ndarray:
-        return self._apply(lambda batch: Normalize()(self.network_.final_states(batch)), samples)
+    def _distinct(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return distinct_rows(samples)
 
     def _sweep(self, samples: np.ndarray) -> tuple[Sweep, np.ndarray]:
         """Return a run for each circuit and distinct row, and each row's index among those."""
-        firsts, ids = distinct_rows(samples)
-        states = self._final_states(samples[firsts]) @ self._basis().conj()
+        firsts, ids = self._distinct(samples)
+        states = self._apply(_final_states, samples[firsts]) @ self._basis().conj()
         angles, _ = preparation_angles(states.reshape(-1, states.shape[-1]))
         template = measured_template(preparation_template(self.num_qubits_))
         return Sweep(template, angles, np.empty((1, 0)), np.arange(len(angles))), ids
@@ -289,10 +302,7 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         check_runner(runner)
         samples = self._read(X)
         if runner is None:
-            chances = (
-                np.abs(self._final_states(samples) @ self.network_.readout.vectors().numpy().conj())
-                ** 2
-            )
+            chances = self._apply(lambda net, x: net.readout(_final_states(net, x)), samples)
         else:
             sweep, ids = self._sweep(samples)
             shares = runner._sweep("circuits", sweep, len(self.classes_)).clip(min=0)
@@ -301,4 +311,22 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         if not totals.all():
             row = np.argmin(totals.all(axis=(1, 2)))
             raise RuntimeError(f"No outcome for X in row {row} was a class. Raise shots.")
-        return chances / totals
+        return np.divide(chances, totals, out=chances)
+
+
+@dataclass(frozen=True)
+class _Shards:
+    """``samples[rows]``, read a batch at a time."""
+
+    samples: np.ndarray
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self.samples[self.rows[index]]
+
+
+def _final_states(network: CircuitClassifier, batch: torch.Tensor) -> torch.Tensor:
+    return Normalize()(network.final_states(batch))

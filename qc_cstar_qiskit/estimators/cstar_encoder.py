@@ -1,5 +1,7 @@
 """The learned encoder."""
 
+import math
+import os
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,12 @@ from qiskit import QuantumCircuit
 
 from .._checks import check_choice, check_qubits
 from ..circuits.ansatz import dense_circuits, line_template
-from ..nn import DenseAnsatz, LineAnsatz, ReconstructObjective, StateEncoder
+from ..nn import DenseAnsatz, LineAnsatz, ReconstructObjective
 from . import recipe
-from .encoder import Encoder
-from .trained import Trained
-from .validation import read_targets
+from .learned_encoder import LearnedEncoder
 
 
-class CStarEncoder(Trained, Encoder):
+class CStarEncoder(LearnedEncoder):
     """Learns to turn samples into states: a classical front end, then layers of unitaries.
 
     Input is scaled for you. ``X`` of shape ``(n, h, w)`` or ``(n, c, h, w)``, or flat with
@@ -31,9 +31,15 @@ class CStarEncoder(Trained, Encoder):
             supervised when ``y`` is given.
         input_shape: ``(h, w)`` or ``(c, h, w)``, for flat rows that are images.
         epochs: Passes over the data. ``"auto"`` is ``2400 / √n``, from 213 for the smallest sets.
-        device: Where to train: ``"auto"``, ``"cpu"`` or ``"cuda"``. Fitted models use the CPU.
+        device: Where to train, and to encode large inputs: ``"auto"``, ``"cpu"`` or ``"cuda"``.
         random_state: The same seed gives the same model on the same machine.
         entangler: The line's blocks: ``"unitary"`` (learned, 3 CX each), ``"cz"`` or ``None``.
+        num_circuits: With ``"dense"``, how many circuits. All get the same sample.
+        interaction: Whether those circuits feed each other.
+        activation: With ``"dense"``: ``"normalize"``, or ``"scale"``, which leaves each vector a
+            length outside its state; see ``norms``.
+        loss: For reconstruction: ``"auto"`` decodes the sample with a small network. The paper's
+            ``"probabilities"`` fits measurement probabilities to non-negative values.
         front_end: ``"auto"``, ``"mlp"``, ``"conv"``, or a Torch module that maps a batch of
             samples to features. A copy of it is trained, followed by a linear layer.
         target_type: ``"classes"``, ``"continuous"`` or ``"auto"``. Text, and up to 20 distinct
@@ -44,6 +50,9 @@ class CStarEncoder(Trained, Encoder):
         augment: Whether the convolutional front end trains on slightly shifted images. Turn it
             off if a shift by a fourteenth of the image can change the label.
         progress: Whether to show a progress bar. By default, only on a terminal.
+        checkpoint: A folder from which the same ``fit`` resumes if it is killed. With one,
+            ``random_state=None`` means 0.
+        distributed: Whether processes started by ``torchrun`` share the work of one model.
         output: What ``transform`` returns: ``"states"``, or ``"features"`` for a pipeline.
 
     Attributes:
@@ -62,8 +71,6 @@ class CStarEncoder(Trained, Encoder):
         {'u3': 6, 'unitary': 1}
     """
 
-    _trains = True
-
     def __init__(
         self,
         num_qubits: int = 4,
@@ -76,6 +83,10 @@ class CStarEncoder(Trained, Encoder):
         random_state: Any = None,
         *,
         entangler: str | None = "unitary",
+        num_circuits: int = 1,
+        interaction: bool = True,
+        activation: str = "normalize",
+        loss: str = "auto",
         front_end: str | torch.nn.Module = "auto",
         target_type: str = "auto",
         batch_size: int = 128,
@@ -83,6 +94,8 @@ class CStarEncoder(Trained, Encoder):
         standardize: bool = True,
         augment: bool = True,
         progress: bool | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        distributed: bool = True,
         output: str = "states",
     ) -> None:
         self.num_qubits = num_qubits
@@ -94,6 +107,10 @@ class CStarEncoder(Trained, Encoder):
         self.device = device
         self.random_state = random_state
         self.entangler = entangler
+        self.num_circuits = num_circuits
+        self.interaction = interaction
+        self.activation = activation
+        self.loss = loss
         self.front_end = front_end
         self.target_type = target_type
         self.batch_size = batch_size
@@ -101,87 +118,97 @@ class CStarEncoder(Trained, Encoder):
         self.standardize = standardize
         self.augment = augment
         self.progress = progress
+        self.checkpoint = checkpoint
+        self.distributed = distributed
         self.output = output
 
-    @property
-    def network_(self) -> StateEncoder:
-        """The trained Torch module from raw samples to states."""
-        return self._network().encoder
+    def norms(self, X: Any, circuit: int = 0) -> np.ndarray:
+        """Return the length of each row's vector, which is 1 unless ``activation="scale"``.
+
+        The vector is this times ``transform``'s state. No circuit or kernel here includes it.
+        """
+        samples, index = self._read(X), self._select(circuit)._circuit
+        return self._apply(lambda net, x: net.encoder.vectors(x)[:, index].norm(dim=1), samples)
 
     def reconstruct(self, X: Any) -> np.ndarray:
-        """Return each sample as decoded from its state, with the shape and units of ``X``.
+        """Return each sample as decoded from its state and norm, in the shape and units of ``X``.
 
         Raises:
             ValueError: If the encoder was not fitted with the ``"reconstruct"`` objective.
         """
-        samples, trained = self._read(X), self._trained
-        if not isinstance(trained, ReconstructObjective):
+        samples = self._read(X)
+        if self.objective_ != "reconstruct":
             raise ValueError("This encoder has no decoder. Fit it with objective='reconstruct'.")
 
-        def decode(batch: torch.Tensor) -> torch.Tensor:
-            states = trained.encoder(batch).to(trained.probes.dtype.to_complex())
-            return trained.encoder.standardize.inverse(trained.decode(states))
+        def decode(net: Any, batch: torch.Tensor) -> torch.Tensor:
+            decoded = net.decode(net.encoder.vectors(batch)[:, 0])
+            scaled = isinstance(net, ReconstructObjective)
+            return net.encoder.standardize.inverse(decoded) if scaled else decoded.double()
 
-        return self._apply(decode, samples).reshape(np.shape(X))
+        # A table with text columns comes back as the numbers that stood for them.
+        shape = np.shape(X) if math.prod(np.shape(X)) == samples.size else samples.shape
+        return self._apply(decode, samples).reshape(shape)
 
     def _count_qubits(self, samples: np.ndarray) -> int:
         check_choice("ansatz", self.ansatz, ("line", "dense"))
         return check_qubits(self.num_qubits, dense=self.ansatz == "dense")
 
-    def _fit(self, samples: np.ndarray, y: Any, class_weights: np.ndarray | None) -> None:
-        self.objective_ = self._check_settings(labelled=y is not None)
-        self.input_shape_ = recipe.choose_shape(self.input_shape_, self.input_shape)
-        if class_weights is not None and not class_weights.all():
-            used = class_weights > 0
-            samples, y, class_weights = samples[used], y[used], class_weights[used]
-        if len(samples) < 2:
-            raise ValueError("X must have at least 2 rows to learn from; got 1 sample.")
-        data, weights = [samples], None
-        objective: dict[str, Any] = {"kind": "reconstruct", "width": 256}
-        if self.objective_ == "supervised":
-            kind = self.target_type if class_weights is None else "classes"
-            objective, targets = recipe.choose_target(read_targets(y, len(samples)), kind)
-            data, weights = [samples, targets], class_weights
-        with self._seeded():
-            self.architecture_ = self._choose_architecture(objective)
-            self._train(samples, data, sample_weight=weights)
-
     def _check_settings(self, *, labelled: bool) -> str:
-        """Check what can be checked without data, and return the objective."""
-        check_choice("objective", self.objective, ("auto", "supervised", "reconstruct"))
-        check_choice("target_type", self.target_type, ("auto", "classes", "continuous"))
+        objective = super()._check_settings(labelled=labelled)
         check_choice("entangler", self.entangler, ("unitary", "cz", None))
-        self._check_training_settings()
+        check_choice("activation", self.activation, ("normalize", "scale"))
+        check_choice("loss", self.loss, ("auto", "probabilities"))
         if self.ansatz == "dense" and self.entangler != "unitary":
             raise ValueError(f"entangler={self.entangler!r} needs ansatz='line'; got 'dense'.")
-        if self.objective == "supervised" and not labelled:
+        if self.ansatz == "line" and (self.num_circuits, self.activation) != (1, "normalize"):
             raise ValueError(
-                "objective='supervised' requires y to be passed, but the target y is None. "
-                "Pass y, or use objective='reconstruct'."
+                f"num_circuits={self.num_circuits} with activation={self.activation!r} needs "
+                "ansatz='dense'; got 'line'."
             )
-        return "supervised" if labelled and self.objective != "reconstruct" else "reconstruct"
+        if self.loss != "auto" and objective == "supervised":
+            raise ValueError("loss='probabilities' reads no labels. Pass objective='reconstruct'.")
+        return objective
 
-    def _choose_architecture(self, objective: dict[str, Any]) -> dict[str, Any]:
-        ansatz = {"num_qubits": self.num_qubits_, "num_layers": int(self.num_layers)}
-        blocks = {"entangler": self.entangler} if self.ansatz == "line" else {}
-        supervised = self.objective_ == "supervised"
+    def _choose_architecture(
+        self, samples: np.ndarray, objective: dict[str, Any] | None
+    ) -> dict[str, Any]:
+        self.input_shape_ = recipe.choose_shape(self.input_shape_, self.input_shape)
+        ansatz = {**self._dense_ansatz(), "activation": self.activation}
+        if self.ansatz == "line":
+            sizes = {name: ansatz[name] for name in ("num_qubits", "num_layers")}
+            ansatz = {"kind": "line", **sizes, "entangler": self.entangler}
+        supervised = objective is not None
         return {
             "input_shape": list(self.input_shape_),
             "front_end": recipe.choose_front_end(
                 self.front_end, self.input_shape_, supervised=supervised, augment=self.augment
             ),
-            "ansatz": {"kind": self.ansatz, **ansatz, **blocks},
-            "objective": objective,
+            "ansatz": ansatz,
+            "objective": objective or self._choose_reconstruction(samples),
         }
+
+    def _choose_reconstruction(self, samples: np.ndarray) -> dict[str, Any]:
+        if self.loss == "auto":
+            return {"kind": "reconstruct", "width": 256}
+        low, peak, least = samples.min(), samples.max(), (samples.shape[1] - 1).bit_length()
+        if low < 0 or not peak or check_qubits(self.num_qubits_, dense=True) < least:
+            raise ValueError(
+                f"loss='probabilities' needs values of at least 0, not all 0, and an outcome for "
+                f"each: {least} qubits. Got values from {low} to {peak} and {self.num_qubits_}."
+            )
+        return {"kind": "probabilities", "peak": float(peak)}
 
     def _encode(self, samples: np.ndarray) -> np.ndarray:
         """The line's code is its angles."""
-        line = isinstance(self.network_.ansatz, LineAnsatz)
-        return self._apply(self.network_.ansatz_inputs if line else self.network_, samples)
+        if isinstance(self.network_.ansatz, LineAnsatz):
+            return self._apply(lambda net, x: net.encoder.ansatz_inputs(x), samples)
+        return self._apply(lambda net, x: net.encoder.circuit_states(x)[:, self._circuit], samples)
 
     def _states(self, codes: np.ndarray) -> np.ndarray:
-        ansatz = self.network_.ansatz
-        return self._apply(ansatz, codes) if isinstance(ansatz, LineAnsatz) else codes
+        if isinstance(self.network_.ansatz, DenseAnsatz):
+            return codes
+        width = max(codes.shape[1], 2**self.num_qubits_)
+        return self._apply(lambda net, angles: net.encoder.ansatz(angles), codes, width=width)
 
     def _angles(self, codes: np.ndarray) -> np.ndarray:
         return codes if isinstance(self.network_.ansatz, LineAnsatz) else super()._angles(codes)
@@ -194,11 +221,13 @@ class CStarEncoder(Trained, Encoder):
         return line_template(self.num_qubits_, ansatz.layout, blocks, elementary=elementary)
 
     def _circuits(self, samples: np.ndarray, elementary: bool) -> list[QuantumCircuit]:
-        network, ansatz = self.network_, self.network_.ansatz
+        ansatz = self.network_.ansatz
         if isinstance(ansatz, LineAnsatz):
             template = self._template(elementary=elementary)
             return [template.assign_parameters(row) for row in self._encode(samples).tolist()]
-        if elementary:
+        if elementary or ansatz.interaction:  # Then the unitaries alone are not the net.
             return super()._circuits(samples, elementary)
-        prepared = self._apply(lambda batch: ansatz.prepare(network.ansatz_inputs(batch)), samples)
-        return dense_circuits(prepared, ansatz.unitaries().numpy(force=True))
+        prepared = self._apply(
+            lambda net, x: net.encoder.ansatz.prepare(net.encoder.ansatz_inputs(x)), samples
+        )
+        return dense_circuits(prepared, ansatz.unitaries(self._circuit).numpy(force=True))

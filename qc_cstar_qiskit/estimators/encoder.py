@@ -58,7 +58,7 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
 
         With ``output="features"`` it returns ``features(X)``, for the next step of a pipeline.
         """
-        return self.features(X) if self._gives_features() else self._padded_states(self._read(X))
+        return self._transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a name for each column of ``transform``."""
@@ -134,6 +134,9 @@ class Encoder(Storable, TransformerMixin, BaseEstimator, ABC):
         self.num_qubits_ = self._count_qubits(samples)
         return samples
 
+    def _transform(self, X: Any) -> np.ndarray:
+        return self.features(X) if self._gives_features() else self._padded_states(self._read(X))
+
     def _gives_features(self) -> bool:
         check_choice("output", self.output, ("states", "features"))
         return self.output == "features"
@@ -207,7 +210,7 @@ def unfrozen(encoder: Any) -> Encoder:
         encoder = encoder.estimator
     if not isinstance(encoder, Encoder):
         raise TypeError(
-            "encoder must be a CStarEncoder, an AmplitudeEncoder or a CircuitEncoder; "
+            "encoder must be one of this package's, such as CStarEncoder or AmplitudeEncoder; "
             f"got {type(encoder).__name__}. Wrap a feature map as CircuitEncoder(circuit)."
         )
     return encoder

@@ -211,7 +211,7 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
 
     def _describe_input(self, encoder: Encoder) -> None:
         for name in ("input_shape_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(encoder, name):
                 setattr(self, name, getattr(encoder, name))
 

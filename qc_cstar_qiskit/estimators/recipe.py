@@ -129,11 +129,12 @@ def check_training_size(architecture: dict[str, Any], batch_size: int) -> None:
     dim, values = 2**qubits, math.prod(architecture["input_shape"])
     # In complex64 entries. Each weight also has a gradient and the optimiser's moments.
     readout = objective.get("num_classes", objective.get("width", 0)) * dim
-    readout += objective.get("num_targets", 0) * dim**2
+    readout += (objective.get("num_targets", 0) + 3 * ("peak" in objective)) * dim**2
     if net.get("kind") == "line":
         entries = 2 * batch_size * layers * qubits * dim
     else:
-        crossing = circuits * (circuits - 1) * net.get("interaction", False)
+        everyone = circuits * (net.get("peer") or (0, 1))[1]
+        crossing = circuits * (everyone - 1) * net.get("interaction", False)
         entries = ((3 * layers + 6) * circuits + 4 * layers * crossing) * dim**2
     entries += 4 * readout + values * max(32 * batch_size, 512)
     check_memory(

@@ -8,10 +8,17 @@ from .ansatz import DenseAnsatz, LineAnsatz
 from .cayley import CayleyAdam
 from .classifier import CircuitClassifier
 from .encoder import Standardize, StateEncoder
-from .front_ends import ConvFrontEnd, MLPFrontEnd
+from .front_ends import ConvFrontEnd, MLPFrontEnd, RandomShift
 from .layers import CStarLayer, CStarNet, Normalize, Scale
-from .objectives import ClassObjective, ReconstructObjective, RegressionObjective
+from .objectives import (
+    ClassObjective,
+    ProbabilityObjective,
+    RecallObjective,
+    ReconstructObjective,
+    RegressionObjective,
+)
 from .readouts import Observables, Projectors
+from .recurrent import SequenceEncoder, TemporalFrontEnd
 from .training import train
 from .weights import Isometry, split_parameters
 
@@ -28,12 +35,17 @@ __all__ = [
     "MLPFrontEnd",
     "Normalize",
     "Observables",
+    "ProbabilityObjective",
     "Projectors",
+    "RandomShift",
+    "RecallObjective",
     "ReconstructObjective",
     "RegressionObjective",
     "Scale",
+    "SequenceEncoder",
     "Standardize",
     "StateEncoder",
+    "TemporalFrontEnd",
     "split_parameters",
     "train",
 ]

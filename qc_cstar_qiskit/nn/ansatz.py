@@ -4,36 +4,80 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_choice, check_int, check_qubits
-from .layers import CStarLayer, Normalize
+from .layers import CStarLayer, Normalize, Scale
 from .weights import Isometry
 
 
 class DenseAnsatz(nn.Module):
     """The paper's ansatz: ``U_L … U_1 |q⟩``, each layer a learned unitary on all qubits.
 
-    The input holds the real and imaginary part of each amplitude of ``q``, which is normalised.
+    The input holds the real and imaginary part of each amplitude of ``q``. Several circuits all
+    start from that ``q``, and calling the module gives the first one's unit state.
+
+    Args:
+        num_qubits: Qubits per circuit.
+        num_layers: How many ``CStarLayer``s.
+        num_circuits: How many circuits.
+        interaction: Whether circuits feed each other.
+        activation: ``"normalize"``, on ``q`` and after every layer; or ``"scale"``, once.
     """
 
-    def __init__(self, num_qubits: int, num_layers: int = 2) -> None:
+    def __init__(
+        self,
+        num_qubits: int,
+        num_layers: int = 2,
+        *,
+        num_circuits: int = 1,
+        interaction: bool = True,
+        activation: str = "normalize",
+    ) -> None:
         super().__init__()
+        check_choice("activation", activation, ("normalize", "scale"))
         self.num_qubits = check_qubits(num_qubits, dense=True)
         self.num_inputs = 2 * 2**self.num_qubits
-        self.normalize = Normalize()
+        self.num_circuits = check_int("num_circuits", num_circuits)
+        self.interaction, self.scales = interaction and num_circuits > 1, activation == "scale"
+        self.normalize, self.scale = Normalize(), Scale()
         self.layers = nn.Sequential(
-            *(CStarLayer(num_qubits) for _ in range(check_int("num_layers", num_layers)))
+            *(
+                CStarLayer(num_qubits, num_circuits, interaction=interaction)
+                for _ in range(check_int("num_layers", num_layers))
+            )
         )
 
     def prepare(self, inputs: Tensor) -> Tensor:
         """Return the unit states ``(batch, dim)`` that enter the first layer."""
-        _check_inputs(inputs, self.num_inputs)
-        return self.normalize(torch.complex(inputs[:, 0::2], inputs[:, 1::2]))
+        return self.normalize(self._amplitudes(inputs))
 
-    def unitaries(self) -> Tensor:
-        """Return the layers' matrices ``(num_layers, dim, dim)``, in the order applied."""
-        return torch.cat([part() for part in self.modules() if isinstance(part, Isometry)])
+    def unitaries(self, circuit: int = 0) -> Tensor:
+        """Return one circuit's diagonal blocks ``(num_layers, dim, dim)``, in the order applied."""
+        return torch.stack(
+            [part()[circuit] for part in self.modules() if isinstance(part, Isometry)]
+        )
+
+    def evolve(self, states: Tensor) -> Tensor:
+        """Pass ``(..., circuits, dim)`` through the layers and the activation."""
+        for layer in self.layers:
+            states = layer(states)
+            if self.interaction and not self.scales:  # A unitary alone keeps the length.
+                states = self.normalize(states)
+        return self.scale(states) if self.scales else states
+
+    def vectors(self, inputs: Tensor) -> Tensor:
+        """Return every circuit's output ``(batch, circuits, dim)``; scaled ones are not unit."""
+        first = self._amplitudes(inputs) if self.scales else self.prepare(inputs)
+        return self.evolve(first[:, None].expand(-1, self.num_circuits, -1))
+
+    def circuit_states(self, inputs: Tensor) -> Tensor:
+        """Return every circuit's unit state, ``(batch, circuits, dim)``."""
+        return self.normalize(self.vectors(inputs)) if self.scales else self.vectors(inputs)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.layers(self.prepare(inputs)[:, None])[:, 0]
+        return self.circuit_states(inputs)[:, 0]
+
+    def _amplitudes(self, inputs: Tensor) -> Tensor:
+        _check_inputs(inputs, self.num_inputs)
+        return torch.complex(inputs[:, 0::2], inputs[:, 1::2])
 
 
 class LineAnsatz(nn.Module):

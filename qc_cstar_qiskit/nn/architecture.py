@@ -10,15 +10,28 @@ from .ansatz import DenseAnsatz, LineAnsatz
 from .classifier import CircuitClassifier
 from .encoder import Standardize, StateEncoder
 from .front_ends import ConvFrontEnd, MLPFrontEnd
-from .objectives import ClassObjective, ReconstructObjective, RegressionObjective
+from .objectives import (
+    ClassObjective,
+    ProbabilityObjective,
+    RecallObjective,
+    ReconstructObjective,
+    RegressionObjective,
+)
+from .recurrent import SequenceEncoder, TemporalFrontEnd
 from .weights import weight_dtype
 
 _ANSATZE: dict[str, Any] = {"line": LineAnsatz, "dense": DenseAnsatz}
-_FRONT_ENDS: dict[str, Any] = {"mlp": MLPFrontEnd, "conv": ConvFrontEnd}
+_FRONT_ENDS: dict[str, Any] = {
+    "mlp": MLPFrontEnd,
+    "conv": ConvFrontEnd,
+    "temporal": TemporalFrontEnd,
+}
 _OBJECTIVES: dict[str, Any] = {
     "classes": ClassObjective,
     "continuous": RegressionObjective,
     "reconstruct": ReconstructObjective,
+    "recall": RecallObjective,
+    "probabilities": ProbabilityObjective,
 }
 
 
@@ -27,13 +40,13 @@ class ModuleFrontEnd(nn.Sequential):
 
 
 def build(architecture: dict[str, Any], module: nn.Module | None = None) -> nn.Module:
-    """Return a new objective around a new ``StateEncoder``, or a new ``CircuitClassifier``.
+    """Return a new objective around a new encoder, or a new ``CircuitClassifier``.
 
     Args:
         architecture: ``input_shape`` and any ``input_limit``; then
-             either ``front_end``, ``ansatz`` and ``objective``, or
-            ``front_ends`` and ``classifier``. Each part holds its constructor's arguments and,
-            where there is a choice, its ``kind``.
+            ``front_end``, ``ansatz``, ``objective`` and for series ``mixing``; or ``front_ends``
+            and ``classifier``. Each part holds its constructor's arguments and, where there is a
+            choice, its ``kind``.
         module: The user's front end, if the kind is ``"module"``. A copy of it is followed by a
             linear layer.
     """
@@ -46,6 +59,9 @@ def build(architecture: dict[str, Any], module: nn.Module | None = None) -> nn.M
     ansatz = _ANSATZE[kind](**options)
     front_end = _front_end(architecture["front_end"], ansatz.num_inputs, module)
     kind, options = _split(architecture["objective"])
+    if isinstance(front_end, TemporalFrontEnd):
+        recurrent = SequenceEncoder(standardize, front_end, ansatz, architecture["mixing"])
+        return _OBJECTIVES[kind](recurrent, **options)
     return _OBJECTIVES[kind](StateEncoder(standardize, front_end, ansatz), **options)
 
 
@@ -58,12 +74,10 @@ def to_inference(network: nn.Module) -> None:
     if isinstance(network, CircuitClassifier):
         front_ends, quantum = list(network.front_ends), [network.net, network.readout]
     else:
-        encoder = network.get_submodule("encoder")
-        front_ends, quantum = (
-            [encoder.get_submodule("front_end")],
-            [encoder.get_submodule("ansatz")],
-        )
-    for part in quantum + [part for part in front_ends if isinstance(part, MLPFrontEnd)]:
+        parts = dict(network.get_submodule("encoder").named_children())
+        front_ends, quantum = [parts.pop("front_end")], list(parts.values())
+    cheap = [part for part in front_ends if isinstance(part, MLPFrontEnd | TemporalFrontEnd)]
+    for part in quantum + cheap:
         part.double()
 
 

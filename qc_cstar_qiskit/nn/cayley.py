@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
+from .weights import squared_abs
+
 # Single precision drifts about 1e-7 from the manifold per step.
 _REPROJECT_EVERY = 8
 
@@ -84,18 +86,19 @@ class CayleyAdam(Optimizer):
         second = state["exp_avg_sq"].real.lerp_(power[..., None, None], 1 - beta2)
         scale = 1 / ((1 - beta1**step) * ((second / (1 - beta2**step)).sqrt() + group["eps"]))
 
-        overlap = matrix.mH @ momentum
-        half = momentum - matrix @ overlap / 2
-        # This is A U: the momentum's part in the tangent space.
-        momentum.copy_(half - matrix @ overlap.mH / 2)
         rows, columns = matrix.shape[-2:]
         low_rank = 2 * columns < rows
-        if low_rank and rows > _MAX_FORMED_ROWS:
-            norm = 2**0.5 * torch.linalg.matrix_norm(momentum, keepdim=True)
-        else:
+        overlap = None if rows == columns else matrix.mH @ momentum
+        half = momentum / 2 if overlap is None else momentum - matrix @ overlap / 2
+        if formed := not low_rank or rows <= _MAX_FORMED_ROWS:
             skew = half @ matrix.mH
             skew = skew - skew.mH
-            norm = skew.abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
+        # This is A U: the momentum's part in the tangent space.
+        momentum.copy_(skew @ matrix if overlap is None else half - matrix @ overlap.mH / 2)
+        if formed:
+            norm = squared_abs(skew).sqrt_().sum(-2, keepdim=True).amax(-1, keepdim=True)
+        else:
+            norm = 2**0.5 * torch.linalg.matrix_norm(momentum, keepdim=True)
         size = torch.minimum(group["lr"] * scale, 1 / norm)
         if low_rank:
             # A = left @ rightᴴ has rank 2k, so Woodbury's identity needs only a 2k × 2k solve.

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 from .._checks import check_choice
 from .encoder import Standardize
-from .layers import CStarNet, Normalize
+from .layers import CStarLayer, CStarNet, Normalize
 from .readouts import Projectors
-from .weights import weight_dtype
+from .team import Exchange
+from .weights import Isometry, weight_dtype
 
 
 class CircuitClassifier(nn.Module):
@@ -24,6 +25,7 @@ class CircuitClassifier(nn.Module):
         loss: ``"squared"``, the paper's, between the probabilities and a one-hot label; or
             ``"log"``, the negative logarithm of the label's probability.
         views: For each circuit, the columns of the flat sample that it sees.
+        peer: ``(rank, size)``, if each of ``size`` processes holds ``num_circuits`` circuits.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class CircuitClassifier(nn.Module):
         num_classes: int,
         loss: str = "squared",
         views: Sequence[Sequence[int]] | None = None,
+        peer: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
         check_choice("loss", loss, ("squared", "log"))
@@ -51,6 +54,12 @@ class CircuitClassifier(nn.Module):
         self.prepare = Normalize() if activation == "normalize" else nn.Identity()
         widths = [num_circuits] * (num_layers + 1)
         self.net = CStarNet(num_qubits, widths, interaction=interaction, activation=activation)
+        if peer is not None and interaction:
+            self._hold_own_rows(num_qubits, *peer)
+        # Circuits that start alike ask the same of the front end and the projectors they share.
+        for part in self.net.modules():
+            if isinstance(part, Isometry):
+                part.pairs.data[1:] = part.pairs.data[0]
         self.readout = Projectors(num_qubits, num_classes)
 
     def initial_states(self, samples: Tensor) -> Tensor:
@@ -88,3 +97,10 @@ class CircuitClassifier(nn.Module):
             # The floor bounds the pull of a row whose label is wrong.
             losses = -((chances * wanted).sum(-1) + 1e-2).log()
         return losses.mean(-1)
+
+    def _hold_own_rows(self, num_qubits: int, rank: int, size: int) -> None:
+        own = self.num_circuits
+        for index, part in enumerate(self.net):
+            if isinstance(part, CStarLayer):
+                rows = CStarLayer(num_qubits, own * size, own, first=own * rank)
+                self.net[index] = nn.Sequential(Exchange(), rows)

@@ -113,5 +113,17 @@ class StateEncoder(nn.Module):
         scaled = self.standardize(samples).to(weight_dtype(self.front_end))
         return self.front_end(scaled).to(weight_dtype(self.ansatz))
 
+    def circuit_states(self, samples: Tensor) -> Tensor:
+        """Return every circuit's unit state, ``(batch, circuits, dim)``."""
+        if isinstance(self.ansatz, DenseAnsatz) and self.ansatz.num_circuits > 1:
+            return self.ansatz.circuit_states(self.ansatz_inputs(samples))
+        return self(samples)[:, None]
+
+    def vectors(self, samples: Tensor) -> Tensor:
+        """Return ``circuit_states`` with the lengths that the scaling activation leaves them."""
+        if isinstance(self.ansatz, DenseAnsatz) and self.ansatz.scales:
+            return self.ansatz.vectors(self.ansatz_inputs(samples))
+        return self.circuit_states(samples)
+
     def forward(self, samples: Tensor) -> Tensor:
         return self.ansatz(self.ansatz_inputs(samples))

@@ -95,7 +95,7 @@ class ConvFrontEnd(FrontEnd):
         layers.append(nn.Linear(channels * math.prod(sides), check_int("width", width), bias=False))
         layers += [nn.BatchNorm1d(width), nn.ReLU()]
         super().__init__(layers, width, num_outputs)
-        self.max_shift, self.shift_share = check_int("max_shift", max_shift, low=0), shift_share
+        self.shift = RandomShift(check_int("max_shift", max_shift, low=0), shift_share)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def hidden_weights(self) -> list[nn.Parameter]:
@@ -103,14 +103,25 @@ class ConvFrontEnd(FrontEnd):
         return [weight for weight in self.hidden.parameters() if weight.ndim > 1][1:]
 
     def forward(self, samples: Tensor) -> Tensor:
-        if self.training and self.max_shift:
-            samples = self._shift(samples)
-        return super().forward(samples.contiguous(memory_format=torch.channels_last))
+        return super().forward(self.shift(samples).contiguous(memory_format=torch.channels_last))
 
-    def _shift(self, images: Tensor) -> Tensor:
-        (batch, _, height, width), reach = images.shape, self.max_shift
+
+class RandomShift(nn.Module):
+    """In training, moves a ``share`` of ``(batch, c, h, w)`` images by up to ``reach`` pixels."""
+
+    def __init__(self, reach: int, share: float = 0.5) -> None:
+        super().__init__()
+        self.reach, self.share = check_int("reach", reach, low=0), share
+
+    def forward(self, images: Tensor) -> Tensor:
+        if not (self.training and self.reach):
+            return images
+        (batch, _, height, width), reach = images.shape, self.reach
         padded = nn.functional.pad(images, (reach,) * 4, mode="replicate")
         windows = padded.unfold(2, height, 1).unfold(3, width, 1)
-        moved = torch.rand(batch) < self.shift_share
+        moved = torch.rand(batch) < self.share
         top, left = torch.where(moved, torch.randint(2 * reach + 1, (2, batch)), reach)
         return windows[torch.arange(batch), :, top, left]
+
+    def extra_repr(self) -> str:
+        return f"reach={self.reach}, share={self.share}"

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_choice, check_int, check_qubits
+from ._cross import cross_product
 from .weights import Isometry, complex_parameter, squared_abs
 
 
@@ -22,9 +23,8 @@ class CStarLayer(nn.Module):
         in_circuits: Circuits coming in.
         out_circuits: Circuits going out; as many as come in by default.
         interaction: Whether circuits feed each other. Only then can their number change.
+        first: The circuit that the first output belongs to, if the layer holds only some rows.
     """
-
-    sources: Tensor
 
     def __init__(
         self,
@@ -33,12 +33,14 @@ class CStarLayer(nn.Module):
         out_circuits: int | None = None,
         *,
         interaction: bool = True,
+        first: int = 0,
     ) -> None:
         super().__init__()
         self.dim = dim = 2 ** check_qubits(num_qubits, dense=True)
         self.in_circuits = inputs = check_int("in_circuits", in_circuits)
         outputs = inputs if out_circuits is None else check_int("out_circuits", out_circuits)
         self.out_circuits = outputs
+        self.first = check_int("first", first, low=0, high=max(0, inputs - outputs))
         if not interaction and inputs != outputs:
             raise ValueError(
                 f"out_circuits must equal in_circuits ({inputs}) without interaction, since "
@@ -57,9 +59,6 @@ class CStarLayer(nn.Module):
             if outputs > kept
             else None
         )
-        others = torch.arange(inputs - 1)
-        sources = others + (others >= torch.arange(kept)[:, None])
-        self.register_buffer("sources", sources, persistent=False)
 
     def forward(self, states: Tensor) -> Tensor:
         """Map ``(..., in_circuits, dim)`` to ``(..., out_circuits, dim)``."""
@@ -68,11 +67,12 @@ class CStarLayer(nn.Module):
                 f"states must have shape (..., {self.in_circuits}, {self.dim}); "
                 f"got {tuple(states.shape)}."
             )
-        flat = states.reshape(-1, self.in_circuits, self.dim)
-        result = flat[:, : len(self.sources)].transpose(0, 1) @ self.unitaries().mT
+        flat, unitaries = states.reshape(-1, self.in_circuits, self.dim), self.unitaries()
+        own = flat[:, self.first : self.first + len(unitaries)].transpose(0, 1)
+        # A batched product would copy a large matrix in order to conjugate it.
+        result = (own[0] @ unitaries[0].mT)[None] if len(own) == 1 else own @ unitaries.mT
         if self.cross is not None:
-            others = flat[:, self.sources].flatten(2).transpose(0, 1)
-            result = result + others @ torch.view_as_complex(self.cross).mT
+            result = result + cross_product(self.cross, flat, self.first)
         result = result.transpose(0, 1)
         if self.extra is not None:
             added = flat.flatten(1) @ torch.view_as_complex(self.extra).mT
@@ -84,10 +84,12 @@ class CStarLayer(nn.Module):
         unitaries, dim = self.unitaries(), self.dim
         blocks = unitaries.new_zeros(self.out_circuits, self.in_circuits, dim, dim)
         rows = torch.arange(len(unitaries), device=unitaries.device)
-        blocks[rows, rows] = unitaries
+        blocks[rows, rows + self.first] = unitaries
         if self.cross is not None:
             cross = torch.view_as_complex(self.cross).unflatten(2, (-1, dim))
-            blocks[rows[:, None], self.sources] = cross.transpose(1, 2)
+            others = torch.arange(self.in_circuits - 1, device=rows.device)
+            sources = others + (others >= rows[:, None] + self.first)
+            blocks[rows[:, None], sources] = cross.transpose(1, 2)
         if self.extra is not None:
             extra = torch.view_as_complex(self.extra).view(-1, dim, self.in_circuits, dim)
             blocks[len(rows) :] = extra.transpose(1, 2)

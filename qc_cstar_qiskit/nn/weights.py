@@ -11,7 +11,7 @@ def complex_parameter(*shape: int, std: float) -> nn.Parameter:
     check_memory(
         8.0 * torch.Size(shape).numel(), f"Complex weights of shape {shape}", "Use fewer qubits."
     )
-    return nn.Parameter(torch.randn(*shape, 2) * (std / 2**0.5))
+    return nn.Parameter(torch.empty(*shape, 2).normal_(std=std / 2**0.5))
 
 
 def squared_abs(values: Tensor) -> Tensor:

@@ -99,7 +99,7 @@ def test_each_circuit_trains_on_a_shard_of_its_own(iris, monkeypatch):
     seen = {}
 
     def train(network, data, **options):
-        seen.update(options, rows=data[0][..., 0], labels=data[1])
+        seen.update(options, rows=data[0][:][..., 0], labels=data[1])
         return []
 
     monkeypatch.setattr("qc_cstar_qiskit.estimators.trained.train", train)
