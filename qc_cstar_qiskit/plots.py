@@ -76,9 +76,11 @@ def plot_kernel(ax: Axes, kernel: Any, labels: Any) -> AxesImage:
     image = ax.imshow(matrix[np.ix_(order, order)], vmin=0, vmax=1, interpolation="nearest")
     shown = slice(None, None, math.ceil(len(classes) / _MAX_NAMES))
     centres, names = (np.cumsum(counts) - (counts + 1) / 2)[shown], _names(classes[shown])
-    crowded = len(names) * max(map(len, names)) > 24
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(centres, names, parse_math=False, **(slant if crowded else {}))
+    slant: dict[str, Any] = {}
+    if len(names) * max(map(len, names)) > 24:
+        angle = 45 if len(names) <= 10 else 90
+        slant = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    ax.set_xticks(centres, names, parse_math=False, **slant)
     ax.set_yticks(centres, names, parse_math=False)
     ax.set(xlabel="class", ylabel="class")
     return image
@@ -118,16 +120,16 @@ def plot_measured(
     for name, estimate in estimates.items():
         clouds.append(_scatter(ax, truth[kept], estimate[kept]))
         error = np.sqrt(np.mean((estimate[kept] - truth[kept]) ** 2))
-        names.append(f"{name}: RMS error {error:.2g}")
+        names.append(f"{name}: RMSE {error:.2g}")
     handles: list[Artist] = [*clouds]
     ax.plot([0, 1], [0, 1], color="0.3", linewidth=0.8, zorder=0.9)
     if shots is not None:
         grid = np.sin(np.linspace(0, np.pi / 2, 101)) ** 2
         width = 2 * np.sqrt(grid * (1 - grid) / shots)
         handles.append(ax.fill_between(grid, grid - width, grid + width, color="0.85", zorder=0))
-        names.append(f"±2 s.d. of {shots:,} shots")
+        names.append(f"±2 s.d., {shots:,} shots")
     ax.set(xlabel="exact fidelity", ylabel="measured fidelity", aspect="equal")
-    _legend(ax, handles, names, loc="upper left")
+    _legend(ax, handles, names, loc="upper left", frameon=False, handlelength=1)
     return clouds
 
 
@@ -168,6 +170,7 @@ def plot_states(
     else:
         ax.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
         ax.set_ylabel(f"component 2 ({shares[1]:.0%})")
+        ax.locator_params(nbins=5)
     ax.set_aspect("equal", adjustable="datalim")
     if graded:
         return [_scatter(ax, *points.T, c=classes[indices])]
@@ -295,7 +298,9 @@ def _names(classes: np.ndarray) -> list[str]:
 
 
 def _legend(ax: Axes, handles: Sequence[Artist], names: Sequence[Any], **place: Any) -> None:
-    legend = ax.legend(handles, [str(name) for name in names], fontsize="small", **place)
+    legend = ax.legend(
+        handles, [str(name) for name in names], fontsize="small", handletextpad=0.4, **place
+    )
     for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True):
         text.set_parse_math(False)
         if isinstance(handle, PathCollection):

@@ -55,9 +55,9 @@ def test_symmetric_entries_count_once(ax):
     exact = np.array([[1, 0.5], [0.5, 1]])
     (cloud,) = plot_measured(ax, exact, [[1, 0.2], [0.2, 1]])
     assert cloud.get_offsets().tolist() == [[1, 1], [0.5, 0.2], [1, 1]]
-    assert legend(ax) == ["measured: RMS error 0.17"]  # 0.3 / √3
+    assert legend(ax) == ["measured: RMSE 0.17"]  # 0.3 / √3
     (cloud,) = plot_measured(ax, exact, [[1, 0.5], [0.2, 1]])
-    assert (len(cloud.get_offsets()), legend(ax)) == (4, ["measured: RMS error 0.15"])
+    assert (len(cloud.get_offsets()), legend(ax)) == (4, ["measured: RMSE 0.15"])
 
 
 def test_the_band_holds_95_percent_of_simulated_shots(ax):
