@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NOTEBOOKS ?= off
 
-.PHONY: demo test lint wheel
+.PHONY: demo test lint manual wheel
 
 demo: .venv/installed
 	$(BIN)/qc-cstar demo
@@ -15,6 +16,12 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning fails it. NOTEBOOKS=force runs the tutorials, to show their outputs.
+manual: .venv/installed
+	rm -rf build/manual
+	$(BIN)/sphinx-build -M html . build/manual -c docs -q -W -D nb_execution_mode=$(NOTEBOOKS)
+	@echo "Open build/manual/html/docs/index.html"
 
 wheel: .venv/installed
 	rm -rf dist
