@@ -26,7 +26,7 @@ from qc_cstar_qiskit import cli
 def setup(app: Sphinx) -> None:
     app.connect("source-read", expand)
     app.connect("autodoc-skip-member", skip_foreign)
-    app.connect("autodoc-process-docstring", keep_underscores, priority=600)  # After Napoleon.
+    app.connect("autodoc-process-docstring", escape, priority=600)  # After Napoleon.
     app.connect("env-check-consistency", check_complete)
 
 
@@ -95,13 +95,18 @@ def skip_foreign(app: Sphinx, what: str, name: str, value: Any, skip: bool, opti
     return skip or not is_ours(value)
 
 
-def keep_underscores(
-    app: Sphinx, what: str, name: str, value: Any, options: Any, lines: list[str]
-) -> None:
-    """Escape the ends of names like ``classes_``, which would be read as links and lose them."""
-    for index, line in enumerate(lines):
-        if field := re.match(r":ivar [^:]+:", line):
-            lines[index] = re.sub(r"_\b", r"\\_", field[0]) + line[field.end() :]
+def escape(app: Sphinx, what: str, name: str, value: Any, options: Any, lines: list[str]) -> None:
+    """Keep what reads well in ``help`` from being misread as reStructuredText."""
+
+    def plural(match: re.Match[str]) -> str:  # A letter may not follow a literal.
+        return rf"{match[1]}\ {match[2]}" if match[2] else match[1]
+
+    def attributes(match: re.Match[str]) -> str:  # One name a field, and a final _ makes a link.
+        escaped = match[1].replace("_", r"\_").split(", ")
+        return "\n".join(f":ivar {each}:{match[2]}" for each in escaped)
+
+    text = re.sub(r"(``[^`]+``)(\w?)", plural, "\n".join(lines))
+    lines[:] = re.sub(r":ivar ([^:]+):(.*(?:\n +.*)*)", attributes, text).split("\n")
 
 
 def check_complete(app: Sphinx, env: BuildEnvironment) -> None:
