@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from . import nn as nn
+    from . import plots as plots
     from .circuits.short.compile import compile_states as compile_states
     from .circuits.states import state_circuit as state_circuit
     from .circuits.unitaries import unitary_circuit as unitary_circuit
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from .estimators.peer_classifier import PeerClassifier as PeerClassifier
     from .estimators.perceptron import QuantumPerceptron as QuantumPerceptron
     from .estimators.sequence_encoder import CStarSequenceEncoder as CStarSequenceEncoder
+    from .kernels.diagnostics import kernel_alignment as kernel_alignment
+    from .kernels.diagnostics import kernel_spread as kernel_spread
     from .runtime.runner import Runner as Runner
     from .saving import load as load
     from .saving import save as save
@@ -38,18 +41,20 @@ _HOMES = {
     "QuantumPerceptron": "estimators.perceptron",
     "Runner": "runtime.runner",
     "compile_states": "circuits.short.compile",
+    "kernel_alignment": "kernels.diagnostics",
+    "kernel_spread": "kernels.diagnostics",
     "load": "saving",
     "save": "saving",
     "state_circuit": "circuits.states",
     "unitary_circuit": "circuits.unitaries",
 }
 
-__all__ = [*_HOMES, "nn"]
+__all__ = [*_HOMES, "nn", "plots"]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "nn":
-        return import_module(".nn", __name__)
+    if name in ("nn", "plots"):
+        return import_module(f".{name}", __name__)
     if name in _HOMES:
         return getattr(import_module(f".{_HOMES[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
