@@ -9,7 +9,7 @@ demo: .venv/installed
 
 # One thread per worker: the tests are small, and more would fight over the cores.
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup --maxprocesses 4
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -133,7 +133,10 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
             self.architecture_ = self._choose_architecture(circuits)
             rows = self._deal(len(samples), circuits)
             if rows is None:
-                data = [samples, np.broadcast_to(labels[:, None], (len(labels), circuits))]
+                data: list[Any] = [
+                    samples,
+                    np.broadcast_to(labels[:, None], (len(labels), circuits)),
+                ]
             else:
                 data = [_Shards(samples, rows), labels[rows]]
                 samples = samples if self.shard_size is None else samples[np.sort(rows.ravel())]
