@@ -102,8 +102,8 @@ class TestUnderTorchrun:
                 call(X[:, :24])
 
 
-def test_a_killed_run_fails_at_once_and_resumes_to_the_same_model(tmp_path, size=2):
-    whole, broken = tmp_path / "whole", tmp_path / "broken"
+def test_a_killed_run_fails_at_once_and_resumes_to_the_same_model(tmp_path):
+    whole, broken, size = tmp_path / "whole", tmp_path / "broken", 2
     assert [code for _, code in start_by_hand(whole, size)] == [0] * size
     *survivors, (_, code) = start_by_hand(broken, size, LIFE="60")
     assert code == 9

@@ -74,7 +74,8 @@ def test_another_run_never_takes_a_checkpoint_for_its_own(rows, tmp_path):
     runs += [({"entangler": "cz"}, y), ({"entangler": None}, y), ({"epochs": 3}, y)]
     for settings, labels in runs:
         clone(base).set_params(**settings).fit(X, labels)
-    assert len(files := list(tmp_path.iterdir())) == len(runs)
+    files = list(tmp_path.iterdir())
+    assert len(files) == len(runs)
     for file in files:
         file.write_bytes(file.read_bytes()[:-99])
     with pytest.raises(ValueError, match=r"\.pt is damaged\. Delete it"):

@@ -20,7 +20,7 @@ def waves(count, seed=0):
     series = []
     for label in labels:
         phase = np.arange(rng.integers(5, 60)) * (0.3 + label) + rng.uniform(0, 6)
-        series.append([[100], [0]] + np.array([9 * np.sin(phase), np.cos(phase)]))
+        series.append(np.array([100 + 9 * np.sin(phase), np.cos(phase)]))
     return series, labels
 
 
