@@ -41,6 +41,7 @@ class Trained(Storable):
     num_qubits_: int
     architecture_: dict[str, Any]
     _trained: Any
+    _learns_columns = True
 
     def _network(self) -> Any:
         if not hasattr(self, "_trained"):  # Quicker than the check, which words the error.

@@ -19,8 +19,16 @@ def read_samples(estimator: Any, X: Any, *, reset: bool, allow_complex: bool) ->
     """Return ``X`` as a finite numeric array with one flat row per sample.
 
     With ``reset``, record ``input_shape_``, ``n_features_in_`` and any column names on
-    ``estimator``; without, check ``X`` against them.
+    ``estimator``; without, check ``X`` against them. An estimator that ``_learns_columns`` also
+    records a data frame's ``columns_``, and its ``input_shape_`` is what they become.
     """
+    if reset:
+        vars(estimator).pop("columns_", None)
+    learns = reset and getattr(estimator, "_learns_columns", False)
+    if _is_frame(X) and (learns or hasattr(estimator, "columns_")):
+        return _read_frame(estimator, X, reset=reset)
+    if hasattr(estimator, "columns_"):
+        _check_plain(estimator.columns_)
     validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
     array = _to_array(estimator, untensor(X), allow_complex)
     shape, width = array.shape[1:], math.prod(array.shape[1:])
@@ -28,10 +36,10 @@ def read_samples(estimator: Any, X: Any, *, reset: bool, allow_complex: bool) ->
         raise ValueError(f"X must have at least one value in each row; got shape {array.shape}.")
     if reset:
         estimator.input_shape_, estimator.n_features_in_ = shape, width
-    elif width != estimator.n_features_in_:
+    elif width != (expected := math.prod(estimator.input_shape_)):
         raise ValueError(
             f"X has {width} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.n_features_in_} features as input. Pass rows like those given to fit."
+            f"{expected} features as input. Pass rows like those given to fit."
         )
     else:
         check_same_layout(shape, estimator.input_shape_)
@@ -137,6 +145,34 @@ def read_seed(random_state: Any) -> int:
     return int.from_bytes(source.bytes(7))
 
 
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "iloc") and X.ndim == 2
+
+
+def _read_frame(estimator: Any, frame: Any, *, reset: bool) -> np.ndarray:
+    from .columns import encode_columns, learn_columns  # Arrays need no pandas.
+
+    if frame.empty:
+        raise ValueError(f"X must be a non-empty table; got shape {frame.shape}.")
+    if reset:
+        validate_data(estimator, frame, skip_check_array=True)
+        estimator.columns_ = learn_columns(frame)
+    samples = encode_columns(frame, estimator.columns_)
+    if reset:
+        estimator.input_shape_ = samples.shape[1:]
+    return samples
+
+
+def _check_plain(columns: list[dict[str, Any]]) -> None:
+    """An array can stand for a data frame only if each column is one number."""
+    for column in columns:
+        if column["kind"] in ("text", "date") or column.get("flagged"):
+            raise ValueError(
+                f"X must be a DataFrame, as it was at fit, since column {column['name']!r} held "
+                "text, dates or missing cells."
+            )
+
+
 def _to_array(estimator: Any, X: Any, allow_complex: bool) -> np.ndarray:
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.result_type(X.dtype, float)), np.nan)
@@ -158,7 +194,7 @@ def _to_array(estimator: Any, X: Any, allow_complex: bool) -> np.ndarray:
 
 def _check_columns(X: Any) -> None:
     """Name the first column of a pandas frame that does not hold numbers."""
-    for name, column in X.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
+    for name, column in X.items() if _is_frame(X) else ():
         if column.dtype.kind in "biufc":
             continue
         if column.dtype.kind in "mM" or any(isinstance(value, str) for value in column):

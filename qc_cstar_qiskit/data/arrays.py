@@ -1,0 +1,75 @@
+"""NumPy's .npy and .npz files."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .dataset import Dataset, Options, listing
+from .roles import find_place
+
+_SAMPLES = ("x", "data", "features", "images", "samples", "arr_0")
+_LABELS = ("y", "target", "targets", "labels", "label", "arr_1")
+
+
+def read_arrays(path: Path, options: Options, *, learning: bool) -> Dataset:
+    """Return an .npz file's samples and labels, or an .npy file's rows and target column."""
+    with open_arrays(path) as arrays:
+        names, part, target = list(arrays), options.part or "train", options.target
+        key = options.features or _find(names, _SAMPLES, part)
+        if key is None and len(others := [name for name in names if name != target]) == 1:
+            key = others[0]
+        if key not in names:
+            raise ValueError(f"Name the samples with --features: one of {listing(names)}.")
+        X, y = arrays[key], None
+        if target in names:
+            y, target = arrays[target], None
+        elif target is None and learning and (found := _find(names, _LABELS, part)):
+            y = arrays[found]
+    if X.ndim < 2 or X.dtype.kind not in "biufc":
+        raise ValueError(
+            f"It must hold numbers, a row or an image for each sample; got {X.dtype} {X.shape}."
+        )
+    has_test = key.lower() not in _SAMPLES and "train" in key.lower() and not options.features
+    has_test = has_test and options.target is None and bool(_find(names, _SAMPLES, "test"))
+    if target is None and not options.drop:
+        return Dataset(X, y, has_test=has_test)
+    if X.ndim != 2 or not str(target or 0).lstrip("-").isdecimal():
+        raise ValueError(
+            f"--target must name an array ({listing(names)}), and only a two-dimensional array "
+            f"has columns for --target or --drop; got {target!r} and shape {X.shape}."
+        )
+    places = range(X.shape[1])
+    roles = {find_place(places, column, "--drop"): "unused" for column in options.drop}
+    if target is not None:
+        place = find_place(places, target, "--target")
+        y, roles[place] = X[:, place], "target"
+    layout = [{"name": p, "kind": roles[p]} if p in roles else {"name": p} for p in places]
+    return Dataset(np.delete(X, list(roles), axis=1), y, layout=layout)
+
+
+@contextmanager
+def open_arrays(path: Path) -> Iterator[Any]:
+    """Yield a file's arrays by name. Nothing is unpickled."""
+    with path.open("rb") as file:
+        try:
+            content = np.load(file, allow_pickle=False)
+            yield {"arr_0": content} if isinstance(content, np.ndarray) else content
+        except (EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(f"It is empty or truncated ({error}). Save it again.") from error
+        except ValueError as error:
+            if "pickle" not in str(error):
+                raise
+            raise ValueError(
+                "It is not an array of numbers or text, and pickled objects are never loaded. "
+                "Save it again with np.save, after astype(float) or astype(str)."
+            ) from error
+
+
+def _find(names: list[str], usual: tuple[str, ...], part: str) -> str | None:
+    given = {name.lower(): name for name in names}
+    spellings = (form for name in usual for form in (f"{name}_{part}", f"{part}_{name}", name))
+    return next((given[form] for form in spellings if form in given), None)
