@@ -94,8 +94,7 @@ def test_labels_settings_and_column_names_survive(path, labels):
     assert loaded.class_weight == model.class_weight
     assert loaded.encoder_.loss_history_ == model.encoder_.loss_history_
     assert np.array_equal(clone(loaded).fit(table, labels[Y]).dual_coef_, model.dual_coef_)
-    with pytest.raises(ValueError, match="same order"):
-        loaded.predict(table.iloc[:, ::-1])
+    assert np.array_equal(loaded.predict(table.iloc[:, ::-1]), model.predict(table))
 
 
 def test_a_loaded_model_runs_the_same_circuits(path):

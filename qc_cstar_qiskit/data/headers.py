@@ -113,7 +113,8 @@ class _Body:
             return False
         kinds = self._numeric_kinds(cells)
         recurs = any(self._recurs(p, cells[p]) and _kind(cells[p]) == "word" for p in self.places)
-        return bool(kinds["word"]) and not kinds["value"] and not recurs
+        units = kinds["word"] or any(cells[place].strip() == "-" for place in self.numeric)
+        return bool(units) and not kinds["value"] and not recurs
 
     def _recurs(self, place: int, cell: str) -> bool:
         return place in self.counts and self.counts[place][fold(cell)] > 1
@@ -160,4 +161,4 @@ def _note_left_out(rows: list[Row]) -> None:
     if rows:
         text = " ".join(filter(None, rows[0][1]))[:40]
         lines = ", ".join(str(line) for line, _ in rows)
-        note(f"Line {lines} ({text!r}) is left out, as a title. --skip overrules that.")
+        note(f"Line {lines} ({text!r}) is left out, as a title or units.")

@@ -27,8 +27,6 @@ def split_table(table: Table, options: Options, *, learning: bool) -> Dataset:
     }
     y, rows, spellings = None, slice(None), {}  # type: Any, Any, dict[str, str]
     if options.target is not None:
-        if len(names) == 1:
-            raise ValueError("It has one column. If spaces separate its cells, pass --sep space.")
         target = find_place(names, options.target, "--target")
         roles[target] = {"kind": "target"}
         y, rows, spellings = read_labels(table.cells(target), table.lines, options)

@@ -18,7 +18,7 @@ from .headers import Row, split_top
 
 MAX_COLUMNS = 100_000
 
-_SEPARATORS = "\t;|,"  # If several fit every row, the commas are decimals.
+_SEPARATORS = "\t;,|"  # If commas and semicolons both fit every row, the commas are decimals.
 _TOP_ROWS = 120
 _BLOCK_CELLS = 2**18
 
@@ -42,10 +42,15 @@ class Table:
             if not top:
                 raise ValueError("It holds no rows.")
             width = Counter(len(cells) for _, cells in reversed(top)).most_common(1)[0][0]
+            if width == 1 and options.target is not None:
+                raise ValueError("It has one column. If spaces separate cells, pass --sep space.")
             if width > MAX_COLUMNS:
                 raise ValueError(f"It has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
             self.names, first = split_top(top, width, options, known)
             self._store(_without_footer(chain(first, rows), options.footer))
+        # A separator at the end of every line makes a last column of nothing.
+        while len(self.lines) > 2 and self._is_void(len(self.names) - 1):
+            self.names.pop()
         if self._blank:
             note(f"{self._blank:,} blank line(s) between the rows are left out.")
 
@@ -65,12 +70,15 @@ class Table:
             frame.attrs["missing"] = list(map(str, options.missing))
         return frame
 
+    def _is_void(self, place: int) -> bool:
+        return self.names[place] in (place, f"Unnamed: {place}") and not self.cells(place).any()
+
     def _rows(self, lines: Iterator[str], skipped: int) -> Iterator[Row]:
         head = list(islice(lines, _TOP_ROWS))
         self._sep = _choose_separator(head, self.options.sep)
         lines = chain(head, lines)
         if self._sep == " ":
-            lines = (re.sub(r"\t", " ", line).strip() + "\n" for line in lines)
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
         reader = csv.reader(lines, delimiter=self._sep, skipinitialspace=True, strict=True)
         line, blank, started, spans = skipped + 1, 0, False, False
         try:
@@ -142,8 +150,8 @@ def _choose_separator(head: list[str], given: str | None) -> str:
             raise ValueError(f"--sep must be one character, 'tab' or 'space'; got {given!r}.")
         return sep
     lines = [line.strip(" \r\n") for line in head if line.strip()]
-    # The middle of the first rows is clear of any title.
-    sample = "\n".join(lines[len(lines) // 2 :][:10])
+    # The middle of the first rows is clear of any title or footer.
+    sample = "\n".join(lines[len(lines) // 2 :][: min(10, 1 + len(lines) // 4)])
     if not set(sample) & set(_SEPARATORS):
         return ","
     sniffer = csv.Sniffer()

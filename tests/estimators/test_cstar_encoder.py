@@ -212,8 +212,7 @@ def test_bad_settings_fail_before_training(iris, settings, message):
     [
         (np.ones((4, 8, 8, 3)), [0, 1, 0, 1], "channels-last.*moveaxis"),
         (np.ones((4, 16, 16, 6)), [0, 1, 0, 1], "channels-last"),
-        (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), [0, 1], "column 'b'"),
-        (pd.DataFrame({"a": [1, 2], "b": pd.date_range("2020", periods=2)}), [0, 1], "column 'b'"),
+        (pd.DataFrame({"a": [1, 2], "b": [0, np.inf]}), [0, 1], "Column 'b'"),
         (np.zeros((2, 1), dtype="M8[s]"), [0, 1], "dates"),
         (np.ones((4, 2, 2, 2, 2)), [0, 1, 0, 1], r"\(n, c, h, w\)"),
         (np.eye(4), [1, 1, 1, 1], "at least two classes"),

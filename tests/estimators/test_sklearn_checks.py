@@ -32,5 +32,6 @@ def test_sklearn_checks(estimator, check):
 
 
 def test_column_names_are_checked():
-    for estimator in ESTIMATORS:
+    """The trained estimators match columns by name instead, in any order."""
+    for estimator in (AmplitudeEncoder(), FidelitySVC(AmplitudeEncoder())):
         check_dataframe_column_names_consistency(type(estimator).__name__, estimator)

@@ -14,7 +14,7 @@ def test_importing_and_help_load_neither_torch_nor_qiskit():
     script = (
         "import sys; from qc_cstar_qiskit.cli import app\n"
         "app(['--help'], standalone_mode=False)\n"
-        "sys.exit(bool({'torch', 'qiskit', 'sklearn'} & set(sys.modules)))"
+        "sys.exit(bool({'torch', 'qiskit', 'sklearn', 'pandas', 'numpy'} & set(sys.modules)))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
