@@ -12,11 +12,18 @@ import pandas as pd
 from .._checks import check_finite_rows
 from ..data.dataset import Dataset, Options, listing, note
 from ..data.loading import read_source
-from ..estimators.columns import Column, count_features, encode_columns, learn_columns, value_key
+from ..estimators.columns import (
+    Column,
+    count_features,
+    encode_columns,
+    learn_columns,
+    read_number,
+    value_key,
+)
 from ..estimators.cstar_encoder import CStarEncoder
 from ..estimators.fidelity_svc import FidelitySVC
 from ..estimators.sequence_encoder import CStarSequenceEncoder
-from ..estimators.validation import MAX_CLASSES, read_classes, read_targets
+from ..estimators.validation import read_classes, read_targets
 from ..saving import save
 from ._baselines import classical_predictions
 from ._console import Console
@@ -45,7 +52,7 @@ class Training:
 def run_fit(out: Console, source: str, output: Path, options: Options, training: Training) -> None:
     """Fit to ``source``, report, and write the model."""
     data = _read(source, options, training.series, find_ids=True)
-    _check_labels(data.y)
+    _check_labels(data.y, exact=options.exact_labels)
     data, described = _prepare(data)
     test = _read_test(source, data, options, training)
     out.say(f"Data: {len(data.y):,} rows, {len(set(data.y.tolist()))} classes; {described}")
@@ -83,19 +90,22 @@ def _read(source: str, options: Options, series: bool, *, find_ids: bool) -> Dat
             + (f": one of {listing(names)}, or -1 for the last column." if names else "")
             + ("" if names else " (a column's position, or an array), or give them with --labels.")
         )
-    if series and isinstance(data.X, pd.DataFrame):
-        raise ValueError("--series takes an .npy or .npz file, of shape (n, channels, time).")
+    if series and data.layout:
+        raise ValueError("--series takes an array (n, channels, time), with its labels in another.")
     return replace(data, series=data.series or series)
 
 
-def _check_labels(y: np.ndarray) -> None:
+def _check_labels(y: np.ndarray, *, exact: bool) -> None:
     classes, counts = np.unique(read_targets(y, len(y)), return_counts=True)
-    fractions = y.dtype.kind == "f"
-    if fractions or len(classes) > min(MAX_CLASSES, max(20, len(y) / 3)):
+    fractions = y.dtype == object and all(
+        any(read_number(label, mark)[1] == "" for mark in ".,") for label in classes
+    )
+    doubtful = len(classes) > 20 and (fractions or len(classes) > len(y) / 3)
+    if y.dtype.kind == "f" or (doubtful and not exact):
         raise ValueError(
             f"The target has {len(classes):,} different values in {len(y):,} rows, such as "
             f"{listing(classes.tolist(), 3)}. fit learns classes, not a quantity or an ID; "
-            "check --target."
+            "check --target, or pass --exact-labels if a table's labels are classes after all."
         )
     read_classes(y)
     if lone := classes[counts == 1].tolist():
@@ -108,7 +118,7 @@ def _prepare(data: Dataset) -> tuple[Dataset, str]:
     if data.series:
         shapes = [np.atleast_2d(case).shape for case in X]
         steps = " to ".join(map(str, dict.fromkeys([min(shapes)[1], max(shapes)[1]])))
-        return data, f"series of {shapes[0][0]} channel(s) and {steps} steps"
+        return data, f"{_sample_size(data)} and {steps} steps"
     if isinstance(X, np.ndarray):
         if not data.layout:
             shape = " x ".join(map(str, X.shape[1:]))
@@ -144,16 +154,23 @@ def _read_test(source: str, data: Dataset, options: Options, training: Training)
     """Return the test set that was named, or that came with the data."""
     if training.test is None and not (data.has_test and training.holdout):
         return None
-    table = isinstance(data.X, pd.DataFrame)
     names = [c["name"] for c in data.layout if c.get("kind") == "target"]
     target = names[0] if names else options.target
     own = replace(options, part="test", labels=None, target=target, drop=())
     test = _read(training.test or source, own, training.series, find_ids=False)
-    if table:
-        X = test.X if isinstance(test.X, pd.DataFrame) else pd.DataFrame(test.X)
+    if isinstance(data.X, pd.DataFrame) and not test.series:
+        X = pd.DataFrame(test.X) if isinstance(test.X, np.ndarray) else test.X
         encode_columns(X, _in_layout(learn_columns(data.X), data.layout))  # Fail before training.
         return replace(test, X=X)
-    return test
+    if (found := _sample_size(test)) != (expected := _sample_size(data)):
+        raise ValueError(f"The test set has {found}, but the training set has {expected}.")
+    return replace(test, X=test.X.to_numpy()) if isinstance(test.X, pd.DataFrame) else test
+
+
+def _sample_size(data: Dataset) -> str:
+    if data.series:
+        return f"series of {len(np.atleast_2d(data.X[0]))} channel(s)"
+    return f"samples of shape {data.X.shape[1:]}"
 
 
 def _hold_out(y: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -177,11 +194,10 @@ def _fit(out: Console, data: Dataset, training: Training) -> FidelitySVC:
     out.note(f"Training on {len(data.y):,} rows")
     kind = CStarSequenceEncoder if data.series else CStarEncoder
     encoder = kind(random_state=training.seed, **training.encoder)
-    model = FidelitySVC(encoder, training.penalty).fit(data.X, data.y)
+    model: Any = FidelitySVC(encoder, training.penalty).fit(data.X, data.y)
     if hasattr(model.encoder_, "columns_"):
-        # The SVM reads through this same encoder.
-        vars(model.encoder_)["columns_"] = _in_layout(model.encoder_.columns_, data.layout)
-    vars(model)["spellings_"] = data.spellings
+        model.encoder_.columns_[:] = _in_layout(model.encoder_.columns_, data.layout)
+    model.spellings_ = data.spellings
     return model
 
 

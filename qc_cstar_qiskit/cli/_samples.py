@@ -21,7 +21,9 @@ def read_for(model: Any, source: str, reading: dict[str, Any]) -> Any:
     data = read_source(source, Options(**{"part": "test", **reading}), learning=False, known=names)
     X, table = data.X, isinstance(data.X, pd.DataFrame)
     if isinstance(reader, CStarSequenceEncoder):
-        return X.to_numpy() if table else X
+        if table:
+            raise ValueError(f"The model takes series, as .ts, .npy or .npz; {source} is a table.")
+        return X
     if data.series:
         raise ValueError(f"{source} holds time series, but the model was not fitted on series.")
     if table and columns:

@@ -22,9 +22,10 @@ def read_arrays(path: Path, options: Options, *, learning: bool) -> Dataset:
         key = options.features or _find(names, _SAMPLES, part)
         if key is None and len(others := [name for name in names if name != target]) == 1:
             key = others[0]
-        if key not in names:
+        if key is None or key not in names:
             raise ValueError(f"Name the samples with --features: one of {listing(names)}.")
         X, y = arrays[key], None
+        part = next((word for word in ("train", "test") if word in key.lower()), "")
         if target in names:
             y, target = arrays[target], None
         elif target is None and learning and (found := _find(names, _LABELS, part)):
@@ -33,8 +34,8 @@ def read_arrays(path: Path, options: Options, *, learning: bool) -> Dataset:
         raise ValueError(
             f"It must hold numbers, a row or an image for each sample; got {X.dtype} {X.shape}."
         )
-    has_test = key.lower() not in _SAMPLES and "train" in key.lower() and not options.features
-    has_test = has_test and options.target is None and bool(_find(names, _SAMPLES, "test"))
+    has_test = part == "train" and options.features is None and options.target is None
+    has_test = has_test and all(_find(names, usual, "test") for usual in (_SAMPLES, _LABELS))
     if target is None and not options.drop:
         return Dataset(X, y, has_test=has_test)
     if X.ndim != 2 or not str(target or 0).lstrip("-").isdecimal():

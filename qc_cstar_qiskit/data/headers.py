@@ -82,6 +82,9 @@ class _Body:
         lone = [cell for place, cell in enumerate(cells) if not self._recurs(place, cell)]
         wanted = {name_key(name) for name in known if _kind(str(name)) == "word"}
         kinds = self._numeric_kinds(cells)
+        named = set(known) & {cell.strip() for cell in cells}  # Names can be numbers, like 2024.
+        if len(named) > max(1, self.width / 2):
+            return True
         if (kinds["word"] and not kinds["value"]) or _counts_up(cells):
             return True
         # Without words over numbers, a word that never comes again is the only sign of a name.

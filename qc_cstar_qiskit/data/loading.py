@@ -110,7 +110,7 @@ def _read(
     if suffix in _NOT_TEXT:
         raise ValueError(f"{suffix} files are not read. Save it as CSV, or unpack it.")
     names = [*known, options.target] if isinstance(options.target, str) else known
-    return split_table(Table(path, options, names), options, learning=find_ids)
+    return split_table(Table(path, options, names), options, find_ids=find_ids)
 
 
 def _with_labels(data: Dataset, path: Path, options: Options) -> Dataset:

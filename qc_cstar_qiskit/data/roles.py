@@ -18,8 +18,8 @@ _ID_NAME = re.compile(
 )
 
 
-def split_table(table: Table, options: Options, *, learning: bool) -> Dataset:
-    """Return a table's features and labels. Only for ``learning`` are its IDs left out."""
+def split_table(table: Table, options: Options, *, find_ids: bool) -> Dataset:
+    """Return a table's features and labels. With ``find_ids``, its IDs are left out."""
     names = table.names
     roles = {
         find_place(names, column, "--drop"): {"kind": "unused", "reason": "it was dropped"}
@@ -31,7 +31,7 @@ def split_table(table: Table, options: Options, *, learning: bool) -> Dataset:
         roles[target] = {"kind": "target"}
         y, rows, spellings = read_labels(table.cells(target), table.lines, options)
     X = table.frame(place for place in range(len(names)) if place not in roles).iloc[rows]
-    if learning:
+    if find_ids:
         text = {find_place(names, column, "--text") for column in options.text}
         kept = text | {find_place(names, column, "--keep") for column in options.keep}
         for place, name in enumerate(names):

@@ -18,7 +18,7 @@ from .headers import Row, split_top
 
 MAX_COLUMNS = 100_000
 
-_SEPARATORS = "\t;,|"  # If commas and semicolons both fit every row, the commas are decimals.
+_SEPARATORS = "\t;,|"
 _TOP_ROWS = 120
 _BLOCK_CELLS = 2**18
 
@@ -33,7 +33,7 @@ class Table:
 
     def __init__(self, path: Path, options: Options, known: Sequence[Any] = ()) -> None:
         check_choice("--decimal", options.decimal, (None, ".", ","))
-        check_memory(6 * path.stat().st_size, "Reading it", "Split it, or keep fewer rows.")
+        check_memory(12 * path.stat().st_size, "Reading it", "Split it, or keep fewer rows.")
         self.options, self._blank = options, 0
         skip = check_int("--skip", options.skip or 0, low=0)
         with path.open(encoding=options.encoding, newline="") as file:
@@ -155,7 +155,8 @@ def _choose_separator(head: list[str], given: str | None) -> str:
     if not set(sample) & set(_SEPARATORS):
         return ","
     sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
+    # If both fit every row, up to two commas for each semicolon are decimal marks.
+    sniffer.preferred = list("\t;," if sample.count(",") <= 2 * sample.count(";") else "\t,;")
     try:
         # Text in quotes has no say, and would mislead the sniffer's own search for quotes.
         return sniffer.sniff(re.sub(r"\"[^\"\n]*\"|'", "x", sample), _SEPARATORS).delimiter

@@ -136,7 +136,9 @@ def encode_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray
     check_memory(8 * len(frame) * width, what, "Pass fewer rows, or fewer text columns.")
     samples = np.empty((len(frame), width))
     for column, place in zip(used, places, strict=True):
-        cells = _Cells(frame.iloc[:, place], {**column.get("spelling", {}), **frame.attrs})
+        hints = {**(learned := column.get("spelling", {})), **frame.attrs}
+        hints["missing"] = [*learned.get("missing", ()), *frame.attrs.get("missing", ())]
+        cells = _Cells(frame.iloc[:, place], hints)
         encode = _encode_text if column["kind"] == "text" else _encode_quantity
         stop = start + count_features(column)
         samples[:, start:stop], start = encode(cells, column), stop

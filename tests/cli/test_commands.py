@@ -133,6 +133,14 @@ def test_a_table_without_a_header_and_with_a_class_of_one_row():
         )
 
 
+def test_a_header_of_numbers_is_known_from_the_model():
+    frame = pd.DataFrame(ROWS, columns=["2021", "2019", "2020"])
+    frame.assign(kind=Y).to_csv("train.csv", index=False)
+    frame.iloc[:, ::-1].to_csv("new.csv", index=False)
+    run(f"fit train.csv --target kind -o m {QUICK} --holdout 0")
+    assert predict("m new.csv") == list(map(str, Y))
+
+
 def test_reading_options_are_kept_in_the_model():
     TABLE.assign(size=TABLE["size"].fillna(-999), seen="01/02/2020").to_csv("t.csv", index=False)
     run("fit t.csv --target kind -o m --missing -999 --day-first --holdout 0 --epochs 1")

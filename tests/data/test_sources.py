@@ -42,6 +42,7 @@ def test_arrays(tmp_path):
     assert_reads((ROWS, LABELS), "odd.npz", "kind")
     assert_reads((IMAGES, LABELS), "keras.npz")
     assert_reads((IMAGES[:2], LABELS[:2]), "keras.npz", part="test")
+    assert_reads((IMAGES[:2], LABELS[:2]), "keras.npz", features="x_test")
 
 
 def test_bad_arrays(tmp_path):
