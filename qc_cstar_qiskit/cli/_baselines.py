@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from ..estimators.columns import count_features, used_columns
 from ._samples import take
 
 # libsvm's time grows as the width times the square of the rows.
@@ -30,8 +32,6 @@ def classical_predictions(
         }
     else:
         views = {"": model._read}
-    # Scaling each pixel on its own would only handicap the baseline.
-    images = not series and len(model.input_shape_) > 1
     for name, view in views.items():
         width = view(take(X, np.arange(1))).shape[1]
         size = min(_MAX_ROWS, math.isqrt(int(_MAX_WORK / width)))
@@ -40,9 +40,17 @@ def classical_predictions(
             chosen = np.random.default_rng(seed).choice(len(y), size, replace=False)
             rows = np.union1d(chosen, np.unique(y, return_index=True)[1])
             name += f" trained on {len(rows):,} of the rows"
-        svm = SVC() if images else make_pipeline(StandardScaler(), SVC())
+        svm = make_pipeline(StandardScaler() if series else _scaler(model.encoder_), SVC())
         svm.fit(view(take(X, rows)), y[rows])
         yield " ".join(f"RBF SVM {name}".split()), svm.predict(view(X_test))
+
+
+def _scaler(encoder: Any) -> Any:
+    """Scaling each pixel, or each category, on its own would only handicap the baseline."""
+    if not (used := used_columns(getattr(encoder, "columns_", ()))):
+        return StandardScaler() if len(encoder.input_shape_) == 1 else "passthrough"
+    scaled = np.repeat([c["kind"] != "text" for c in used], list(map(count_features, used)))
+    return make_column_transformer((StandardScaler(), scaled), remainder="passthrough")
 
 
 def _resample(cases: Any, steps: int) -> np.ndarray:

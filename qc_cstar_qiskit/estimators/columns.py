@@ -62,7 +62,7 @@ def name_key(name: Any) -> str:
 def value_key(value: Any) -> str:
     """Return what a category's spellings have in common. ``01``, ``1`` and ``1.0`` are one."""
     text = fold(value)
-    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]\d+)?", text):
+    if len(text) < 40 and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]\d+)?", text):
         return str(int(text)) if text.lstrip("+-").isdigit() else f"{float(text):.17g}"
     return text
 

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from qiskit import qasm2, qasm3, qpy
 from qiskit.quantum_info import Statevector
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from typer.testing import CliRunner
 
@@ -172,12 +173,15 @@ def test_each_command_on_each_kind_of_data(source):
 def test_the_figures_on_a_test_file_are_those_of_scikit_learn():
     frame = pd.DataFrame(RANDOM.normal(size=(160, 2)) * [1, 99], columns=["a", "b"])
     frame["y"] = frame["a"] + RANDOM.normal(size=160) > 0
+    frame["c"] = RANDOM.choice(list("pqrs"), 160)
+    frame = frame[["a", "b", "c", "y"]]
     train, test = frame[:60], frame[60:]
     train.to_csv("train.csv", index=False)
     test.iloc[:, ::-1].to_csv("test.csv", index=False)
     report = run(f"fit train.csv --target -1 --test test.csv -o m {QUICK}").stdout
-    svm = make_pipeline(StandardScaler(), SVC()).fit(train[["a", "b"]], train["y"])
-    assert f"baseline: {svm.score(test[['a', 'b']], test['y']):.3f} (RBF SVM)" in report
+    columns = make_column_transformer((StandardScaler(), ["a", "b"]), (OneHotEncoder(), ["c"]))
+    svm = make_pipeline(columns, SVC()).fit(train, train["y"])
+    assert f"baseline: {svm.score(test, test['y']):.3f} (RBF SVM)" in report
     assert f"accuracy: {load('m').score(test, test['y']):.3f} (100 rows" in report
 
 
