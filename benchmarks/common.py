@@ -5,6 +5,8 @@ import gzip
 import json
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,6 +75,19 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
         result = function()
         seconds.append(time.perf_counter() - start)
     return float(np.median(seconds)), result
+
+
+def peak_memory() -> float:
+    """Return the most resident memory that this process has had, in GB."""
+    # getrusage would report the parent's peak, if that was higher when this process started.
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+def in_own_process(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
+    """Return ``function(*args)`` from a new process, and that process's ``peak_memory``."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args).result(), pool.submit(peak_memory).result()
 
 
 class Cells:

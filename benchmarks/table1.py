@@ -1,13 +1,12 @@
 """The paper's table 1: its classifier, with each circuit trained on 1,000 images of its own."""
 
-import resource
 from functools import partial
 
 import torch
 
 from qc_cstar_qiskit import CStarClassifier, nn
 
-from .common import Split, cell_parser, load_images, timed
+from .common import Split, cell_parser, load_images, peak_memory, timed
 from .paper import TABLE_1, hidden_layers
 
 # Sixteen layers without interaction have as many blocks as four with it, as the paper asks.
@@ -35,7 +34,7 @@ def classifier(column: str, seed: int, epochs: int = 12) -> CStarClassifier:
 def measure(model: CStarClassifier, data: Split) -> dict[str, float]:
     """Return the mean of the circuits' accuracies, and the process's peak memory after the fit."""
     seconds, _ = timed(partial(model.fit, data.X_train, data.y_train))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    peak = peak_memory()
     accuracy = model.circuit_scores(data.X_test, data.y_test).mean()
     return {"accuracy": accuracy, "seconds": seconds, "peak GB": peak}
 

@@ -2,13 +2,15 @@
 
 import time
 from functools import partial
-from pathlib import Path
 
 import torch
 
-from .common import IMAGE_SETS, Cells, Split, data_parser, load_images
-from .paper import TABLE_1
+from qc_cstar_qiskit import nn
+
+from .common import Split, cell_parser, load_images, timed
+from .paper import TABLE_1, hidden_layers
 from .plain_torch import PlainNet
+from .table1 import classifier, measure
 
 
 def plain_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
@@ -31,18 +33,64 @@ def plain_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
     return {"seconds": seconds, "epochs": epoch, "accuracy": accuracy}
 
 
+def our_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
+    """Time the shortest of a few whole fits that scores ``goal``."""
+    classifier("4", 0, epochs=1).fit(data.X_train[:4000], data.y_train[:4000])  # Imports.
+    for epochs in (2, 3, 4, 6, 8, 12):
+        result = measure(classifier(str(circuits), 0, epochs), data)
+        if result["accuracy"] >= goal:
+            break
+    return {"seconds": result["seconds"], "epochs": epochs, "accuracy": result["accuracy"]}
+
+
+def step_times(circuits: int) -> dict[str, float]:
+    """Return the mean seconds of a step on 32 rows per circuit, over a whole cycle of updates."""
+    pixels, labels = torch.rand(32 * 18, circuits, 784), torch.randint(10, (32 * 18, circuits))
+    step = partial(
+        PlainNet(circuits).step, pixels[:32], torch.nn.functional.one_hot(labels[:32], 10)
+    )
+    step()
+    result = {"plain": timed(step, 16)[0]}
+    for schedule in ("cycle", "constant"):
+        front_end = torch.nn.Sequential(hidden_layers(256, 0), torch.nn.Linear(256, 256))
+        net = nn.CircuitClassifier(
+            nn.Standardize([784]),
+            [front_end],
+            num_qubits=7,
+            num_circuits=circuits,
+            num_layers=4,
+            interaction=True,
+            activation="normalize",
+            num_classes=10,
+        )
+        starts: list[float] = []
+        net.register_forward_pre_hook(lambda *_, starts=starts: starts.append(time.perf_counter()))
+        nn.train(net, [pixels, labels], epochs=1, batch_size=32, schedule=schedule)
+        result[schedule] = (starts[17] - starts[1]) / 16
+    return result
+
+
+def plain_encoder_step() -> dict[str, float]:
+    """Time a step of the paper's 10-qubit encoder, and scale it to 50 epochs of 60,000 images."""
+    pixels = torch.rand(32, 1, 784)
+    net = PlainNet(1, dim=1024, width=512, outputs=1024)
+    seconds, _ = timed(partial(net.step, pixels, torch.nn.functional.pad(pixels, (0, 240))), 5)
+    return {"seconds": seconds, "hours": seconds * 50 * 60_000 / 32 / 3600}
+
+
 def main() -> None:
     """Print one line per measurement."""
-    parser = data_parser(__doc__)
-    parser.add_argument("--sets", nargs="+", choices=IMAGE_SETS, default=IMAGE_SETS)
+    parser = cell_parser(__doc__, "training.json")
     parser.add_argument("--circuits", nargs="+", type=int, default=[4, 16])
-    parser.add_argument("--results", type=Path, default=Path("training.json"))
     args = parser.parse_args()
-    cell = Cells(args.results)
+    for circuits in (4, 8, 16, 32):
+        args.results(f"step {circuits}", partial(step_times, circuits))
+    args.results("plain encoder step", plain_encoder_step)
     for circuits in args.circuits:
         for name in args.sets:
             data, goal = load_images(args.data, name), TABLE_1[name][str(circuits)]
-            cell(f"plain {name} {circuits}", partial(plain_time_to, goal, circuits, data))
+            for side, run in ("plain", plain_time_to), ("ours", our_time_to):
+                args.results(f"{side} {name} {circuits}", partial(run, goal, circuits, data))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .circuits.short.compile import compile_states as compile_states
     from .circuits.states import state_circuit as state_circuit
     from .circuits.unitaries import unitary_circuit as unitary_circuit
+    from .data import load_data as load_data
     from .estimators.amplitude_encoder import AmplitudeEncoder as AmplitudeEncoder
     from .estimators.circuit_encoder import CircuitEncoder as CircuitEncoder
     from .estimators.cstar_classifier import CStarClassifier as CStarClassifier
@@ -44,6 +45,7 @@ _HOMES = {
     "kernel_alignment": "kernels.diagnostics",
     "kernel_spread": "kernels.diagnostics",
     "load": "saving",
+    "load_data": "data",
     "save": "saving",
     "state_circuit": "circuits.states",
     "unitary_circuit": "circuits.unitaries",
