@@ -6,7 +6,7 @@ Each name is imported on first use, so importing the package loads neither Torch
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from . import nn as nn

@@ -86,6 +86,13 @@ def check_finite_rows(name: str, array: np.ndarray) -> None:
             )
 
 
+def check_present(name: str, labels: np.ndarray) -> None:
+    """Raise ``ValueError`` naming the first of these objects that is ``None``, NaN or ``pd.NA``."""
+    for row, label in enumerate(labels):
+        if label is None or str(label) == "<NA>" or label != label:
+            raise ValueError(f"{name} is missing in row {row}. Drop that row or give it a value.")
+
+
 def row_blocks(num_rows: int, row_size: int, *, entries: int = 2**20) -> Iterator[slice]:
     """Cut ``num_rows`` rows of ``row_size`` entries each into slices of about ``entries``."""
     step = max(1, entries // max(1, row_size))

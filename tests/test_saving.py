@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -168,7 +169,7 @@ def test_overwriting_keeps_a_private_file_private(path):
         (lambda data: pickle.dumps(SVC()), "is not a qc-cstar-qiskit model"),
         (lambda data: safetensors.numpy.save({"w": np.ones(3)}), "not a qc-cstar-qiskit model"),
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "checksum"),
-        (lambda data: data.replace(b'"format_version":"1"', b'"format_version":"9"'), "Upgrade"),
+        (lambda data: re.sub(rb'(?<=version":")\d', b"9", data), "Upgrade"),
     ],
 )
 def test_bad_files(path, damage, message):

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from .._checks import check_finite_rows, check_int, untensor
+from .._checks import check_finite_rows, check_int, check_present, untensor
 
 MAX_CLASSES = 1000
 """A one-vs-one SVM has a machine for each pair: half a million here."""
@@ -76,9 +76,7 @@ def read_targets(y: Any, num_rows: int) -> np.ndarray:
     check_finite_rows("y", targets)
     # A list that mixes text with NaN would become text, "nan" included.
     if targets.dtype == object or (targets.dtype.kind == "U" and isinstance(given, list | tuple)):
-        for row, label in enumerate(np.asarray(given, dtype=object).reshape(num_rows, -1)[:, 0]):
-            if label is None or str(label) == "<NA>" or label != label:
-                raise ValueError(f"y is missing in row {row}. Drop that row or give it a value.")
+        check_present("y", np.asarray(given, dtype=object).reshape(num_rows, -1)[:, 0])
         if all(isinstance(label, Real | np.bool_) for label in targets.flat):
             targets = np.array(targets.tolist())
             check_finite_rows("y", targets)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_choice, check_int, numeric_array, row_blocks, untensor
+from .._checks import check_choice, check_int, check_present, numeric_array, row_blocks, untensor
 
 # Single precision leaves errors of about 1e-7 in a fidelity.
 _ROUNDING = 1e-5
@@ -164,9 +164,7 @@ def group_labels(labels: Any) -> tuple[np.ndarray, np.ndarray]:
         given = given[:, 0]
     if given.ndim != 1:
         raise ValueError(f"labels must have one entry per row; got shape {given.shape}.")
-    for row, label in enumerate(given):
-        if label is None or str(label) == "<NA>" or label != label:
-            raise ValueError(f"labels is missing in row {row}. Drop that row or give it a value.")
+    check_present("labels", given)
     try:
         classes, indices = np.unique(given, return_inverse=True)
     except TypeError as error:

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from .. import __version__
 from .._checks import check_choice, check_int, check_positive
+from .._version import __version__
 from .checkpoints import Checkpoints
 from .team import Team, fingerprint
 from .updates import Updates
