@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from .._checks import MAX_QUBITS
+from .._checks import MAX_QUBITS, row_blocks
 from .._linalg import unit_rows
 from ..circuits.short.compile import check_budget
 from ..circuits.short.layouts import Layout, choose_layout, spread_sample
@@ -35,6 +35,7 @@ class AmplitudeEncoder(Encoder):
     """
 
     _allow_complex = True
+    _simulate: StateSimulator | None
 
     def __init__(
         self, max_cx: int | None = None, *, coupling: str = "all", output: str = "states"
@@ -63,6 +64,15 @@ class AmplitudeEncoder(Encoder):
             states = self._padded(_unit(samples[some]))
             layout = choose_layout(states, int(self.max_cx), self.coupling)
             self.layout_ = None if layout is None else asdict(layout)
+        self._prepare()
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        super()._restore(learned)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Build the layout's simulator once: that takes longer than simulating a row."""
+        self._simulate = None if self.layout_ is None else StateSimulator(self._template())
 
     def _encode(self, samples: np.ndarray) -> np.ndarray:
         """With a layout, the code is its angles."""
@@ -75,7 +85,7 @@ class AmplitudeEncoder(Encoder):
         return np.pad(states, ((0, 0), (0, 2**self.num_qubits_ - states.shape[1])))
 
     def _states(self, codes: np.ndarray) -> np.ndarray:
-        return codes if self.layout_ is None else StateSimulator(self._template())(codes)
+        return codes if self._simulate is None else self._simulate(codes)
 
     def _angles(self, codes: np.ndarray) -> np.ndarray:
         return super()._angles(codes) if self.layout_ is None else codes
@@ -96,9 +106,9 @@ def _unit(samples: np.ndarray) -> np.ndarray:
 
 def _check_nonzero(samples: np.ndarray) -> None:
     suspects = np.flatnonzero(samples[:, samples.shape[1] // 2] == 0)
-    zero = suspects[~samples[suspects].any(axis=1)]
-    if len(zero):
-        raise ValueError(
-            f"X is all zeros in row {zero[0]}, and a zero vector is not a state. "
-            "Drop that row, or add a constant column to X."
-        )
+    for block in row_blocks(len(suspects), samples.shape[1]):
+        if len(zero := suspects[block][~samples[suspects[block]].any(axis=1)]):
+            raise ValueError(
+                f"X is all zeros in row {zero[0]}, and a zero vector is not a state. "
+                "Drop that row, or add a constant column to X."
+            )

@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit_machine_learning.kernels import FidelityQuantumKernel
 
 from .._checks import untensor
+from .._devices import choose_device, to_device
 from .._linalg import distinct_rows
 from ..kernels.exact import check_kernel_size, fidelities
 from ..kernels.sampled import Experiment
@@ -24,9 +25,12 @@ class EncoderKernel(FidelityQuantumKernel):
         runner: Where to measure the entries. Without one they are exact.
         enforce_psd: Whether a measured symmetric matrix is replaced by the nearest positive
             semidefinite one. An exact matrix is never changed.
+        device: Where exact entries are computed: ``"cpu"``, ``"cuda"`` or ``"auto"``. A kernel
+            that is unpickled where its GPU is missing uses the CPU.
 
     Raises:
         NotFittedError: If ``encoder`` is not fitted.
+        ValueError: If ``device`` is a GPU that Torch does not see.
 
     Example:
         >>> from qc_cstar_qiskit import AmplitudeEncoder
@@ -36,11 +40,14 @@ class EncoderKernel(FidelityQuantumKernel):
                [0.5, 1. ]])
     """
 
+    device = "cpu"
+
     def __init__(
-        self, encoder: Any, runner: Runner | None = None, *, enforce_psd: bool = True
+        self, encoder: Any, runner: Runner | None = None, *, enforce_psd: bool = True, device: str = "cpu"
     ) -> None:
         check_runner(runner)
-        self._encoder, self.runner = snapshot(encoder), runner
+        choose_device(device)
+        self._encoder, self.runner, self.device = snapshot(encoder), runner, device
         # The real feature map can be large and exact kernels never use it, so it is built on use.
         super().__init__(feature_map=QuantumCircuit(1), enforce_psd=enforce_psd)
 
@@ -73,7 +80,8 @@ class EncoderKernel(FidelityQuantumKernel):
         if self.runner is not None:
             experiment = self._experiment(sides, self.runner)
             return experiment.kernel(repair=len(sides) == 1 and self.enforce_psd)
-        return fidelities(*(self._encoder._states(self._encoder._encode(side)) for side in sides))
+        left, *right = (self._encoder._states(self._encoder._encode(side)) for side in sides)
+        return fidelities(to_device(left, choose_device(self.device, fall_back=True)), *right)
 
     def plan(self, x_vec: Any, y_vec: Any = None, *, runner: Runner | None = None) -> Plan:
         """Return what ``evaluate`` would cost on ``runner``, or on the kernel's own."""

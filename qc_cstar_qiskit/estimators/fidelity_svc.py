@@ -1,6 +1,9 @@
 """The fidelity-kernel SVM."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +14,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_number, check_positive, row_blocks
+from .._devices import choose_device, to_device
+from .._jobs import check_jobs
 from .._linalg import distinct_rows
 from ..kernels.exact import ProjectorSums
 from ..kernels.sampled import Experiment, check_fit_cost
-from ..kernels.svm import Solution, solve_gram, solve_states, tally
+from ..kernels.svm import Solution, solve_gram, solve_states, tally, winners
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
 from .encoder import Encoder, check_states_size, snapshot, unfrozen
@@ -38,6 +43,11 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         decision_function_shape: ``"ovr"`` for a column per class, ``"ovo"`` for one per pair.
         random_state: The seed for an encoder that has none of its own. With a runner that keeps a
             journal, ``None`` means 0.
+        n_jobs: How many workers share the pairs of classes, as in joblib. They are threads unless
+            ``parallel_config`` names a backend, such as Dask. ``None`` follows ``parallel_config``
+            or, without one, takes up to 4 of BLAS's cores.
+        device: Where states are compared: ``"cpu"``, ``"cuda"`` or ``"auto"``. The encoder has a
+            setting of its own. A fitted model predicts on the CPU if its GPU is missing.
 
     Attributes:
         encoder_: The fitted encoder.
@@ -62,6 +72,8 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         tol: float = 1e-3,
         decision_function_shape: str = "ovr",
         random_state: Any = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.encoder = encoder
         self.C = C
@@ -69,6 +81,8 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         self.tol = tol
         self.decision_function_shape = decision_function_shape
         self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, runner: Runner | None = None
@@ -87,6 +101,8 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         check_runner(runner)
         penalty, tol = check_positive("C", self.C), check_number("tol", self.tol, 1e-12, 0.5)
         self._check_shape_setting()
+        check_jobs(self.n_jobs)
+        solve = partial(solve_states, n_jobs=self.n_jobs, device=choose_device(self.device))
         encoder = self._new_encoder(runner)
         inner = unfrozen(encoder)
         with restored_on_error(self):
@@ -106,11 +122,11 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
             present, labels = np.unique(labels[used], return_inverse=True)
             bounds = penalty * weights[used]
             if runner is None:
-                solution = solve_states(inner._states(codes), labels, bounds, tol)
+                solution = solve(inner._states(codes), labels, bounds, tol)
             else:
                 experiment = _experiment(runner, inner, codes)
                 if experiment.gives_states:
-                    solution = solve_states(experiment.states(), labels, bounds, tol)
+                    solution = solve(experiment.states(), labels, bounds, tol)
                 else:
                     solution = solve_gram(experiment.kernel(repair=True), labels, bounds, tol)
             self.encoder_ = FrozenEstimator(inner) if frozen else inner
@@ -139,9 +155,13 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any, *, runner: Runner | None = None) -> np.ndarray:
         """Return the class with the most votes for each row; the first such class in a tie."""
-        blocks = self._decide(X, runner)
-        winners = [tally(block, len(self.classes_))[0].argmax(axis=1) for block in blocks]
-        return self.classes_[np.concatenate(winners)]
+        if runner is not None:
+            (decisions,) = self._decide(X, runner)
+            return self.classes_[tally(decisions, len(self.classes_))[0].argmax(axis=1)]
+        blocks = self._state_blocks(self._read(X))
+        sums, count = self._placed_observables(), len(self.classes_)
+        found = [winners(sums, self.intercept_, states, count) for states in blocks]
+        return self.classes_[np.concatenate(found)]
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, runner: Runner | None = None
@@ -228,16 +248,27 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         """Check the arguments now, and return blocks of ``(rows, pairs)`` decision values."""
         check_runner(runner)
         samples = self._read(X)
-        encoder = self._encoder
-        codes = encoder._codes(samples, measured=runner is not None)
         if runner is not None:
-            experiment = _experiment(runner, encoder, codes, self._support_codes)
+            codes = self._encoder._codes(samples, measured=True)
+            experiment = _experiment(runner, self._encoder, codes, self._support_codes)
             return [experiment.decisions(self._observables) + self.intercept_]
-        size = max(len(self.intercept_), 2**encoder.num_qubits_)
-        return (
-            self._observables.expectations(encoder._states(codes[rows])) + self.intercept_
-            for rows in row_blocks(len(codes), size, entries=2**24)
-        )
+        sums = self._placed_observables()
+        return (sums.expectations(rows) + self.intercept_ for rows in self._state_blocks(samples))
+
+    def _placed_observables(self) -> ProjectorSums:
+        """They are not kept on a GPU, so that a pickled model opens anywhere."""
+        device = choose_device(self.device, fall_back=True)
+        return replace(self._observables, states=to_device(self._observables.states, device))
+
+    def _state_blocks(self, samples: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the states of a bounded number of samples at a time."""
+        encoder = self._encoder
+        size = max(samples[:1].size, 2**encoder.num_qubits_, 8 * len(self.intercept_))
+        for rows in row_blocks(len(samples), size, entries=2**24):
+            try:
+                yield encoder._states(encoder._encode(samples[rows]))
+            except ValueError as error:
+                raise _renumbered(error, rows.start) from None
 
     def _dump(self) -> dict[str, Any]:
         return {**super()._dump(), "support_codes": self._support_codes}
@@ -246,6 +277,12 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
         codes = learned.pop("support_codes")
         super()._restore(learned)
         self._keep_support(snapshot(self.encoder_), codes)
+
+
+def _renumbered(error: ValueError, start: int) -> ValueError:
+    """Make an error about a block's row name it as the user numbered it."""
+    error.args = (re.sub(r"(?<=in row )\d+", lambda row: str(start + int(row[0])), str(error)),)
+    return error
 
 
 def _default_encoder() -> Encoder:

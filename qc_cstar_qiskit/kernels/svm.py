@@ -5,12 +5,13 @@ from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.sparse import csr_array, eye_array
-from threadpoolctl import ThreadpoolController
 
-from .exact import fidelities
-from .working_set import WORKING_ROWS, fit_libsvm, solve_pair
+from .._devices import to_device, to_host
+from .._jobs import spread
+from .exact import ProjectorSums, fidelities
+from .margins import LONG, main_directions
+from .working_set import WORKING_ROWS, fit_libsvm, in_working_precision, solve_pair
 
 # Each thread holds a working set, so this bounds memory on a machine with many cores.
 _MAX_THREADS = 4
@@ -44,33 +45,85 @@ def solve_gram(gram: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: fl
 
 
 def solve_states(
-    states: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: float
+    states: np.ndarray,
+    labels: np.ndarray,
+    bounds: np.ndarray,
+    tol: float,
+    *,
+    n_jobs: int | None = None,
+    device: str = "cpu",
 ) -> Solution:
     """Fit to the exact fidelities of ``states``, holding only working sets' Gram matrices."""
     if len(states) <= WORKING_ROWS:
-        return solve_gram(fidelities(states), labels, bounds, tol)
+        return solve_gram(fidelities(to_device(states, device)), labels, bounds, tol)
     members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
     pairs = list(combinations(range(len(members)), 2))
-    first_sign = 1.0 if len(members) > 2 else -1.0
-    coefficients = np.zeros((len(members) - 1, len(states)))
-
-    def solve(first: int, second: int) -> float:
-        rows = np.concatenate([members[first], members[second]])
-        signs = np.where(labels[rows] == first, first_sign, -first_sign)
-        alpha, intercept = solve_pair(states[rows], signs, bounds[rows], tol)
-        coefficients[np.where(labels[rows] == first, second - 1, first), rows] = signs * alpha
-        return intercept
-
+    # Pairs share their classes' arrays, so that each is sent to the workers once.
+    limits = [bounds[rows] for rows in members]
+    most = sum(sorted(map(np.sum, limits))[-2:]) if device == "cpu" else np.inf
+    classes = [in_working_precision(states[rows], most, tol) for rows in members]
+    sign = 1.0 if len(members) > 2 else -1.0
+    tasks = ((classes[i], classes[j], limits[i], limits[j], sign, tol, device) for i, j in pairs)
     # libsvm uses one core, so the cores that BLAS may use are better spent on a pair each.
-    blas = ThreadpoolController().select(user_api="blas")
-    cores = min((library["num_threads"] for library in blas.info()), default=1)
-    threads = min(cores, len(pairs), _MAX_THREADS)
-    with blas.limit(limits=cores // threads):
-        intercepts = Parallel(threads, require="sharedmem")(delayed(solve)(*pair) for pair in pairs)
-    used = np.count_nonzero(coefficients, axis=0) > 0
-    support = np.concatenate([rows[used[rows]] for rows in members])
+    solved = list(spread(_solve_classes, tasks, len(pairs), n_jobs, threads=_MAX_THREADS))
+
+    found = [
+        np.concatenate([members[first], members[second]])[places]
+        for (first, second), (places, _, _) in zip(pairs, solved, strict=True)
+    ]
+    used = np.unique(np.concatenate(found))
+    support = used[np.argsort(labels[used], kind="stable")]
+    columns, dual_coef = np.empty(len(states), np.intp), np.zeros((len(members) - 1, len(support)))
+    columns[support] = np.arange(len(support))
+    for (first, second), rows, (_, values, _) in zip(pairs, found, solved, strict=True):
+        dual_coef[np.where(labels[rows] == first, second - 1, first), columns[rows]] = values
     n_support = np.bincount(labels[support], minlength=len(members))
-    return Solution(support, n_support, coefficients[:, support], np.array(intercepts))
+    return Solution(support, n_support, dual_coef, np.array([b for *_, b in solved]))
+
+
+def _solve_classes(
+    first: np.ndarray,
+    second: np.ndarray,
+    first_bounds: np.ndarray,
+    second_bounds: np.ndarray,
+    first_sign: float,
+    tol: float,
+    device: str,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the support vectors' places in the two classes, their coefficients, and ``b``."""
+    signs = np.repeat([first_sign, -first_sign], [len(first), len(second)])
+    states, bounds = np.concatenate([first, second]), np.concatenate([first_bounds, second_bounds])
+    alpha, intercept = solve_pair(states, signs, bounds, tol, device=device)
+    places = np.flatnonzero(alpha)
+    return places, (signs * alpha)[places], intercept
+
+
+def winners(
+    observables: ProjectorSums, intercepts: np.ndarray, rows: np.ndarray, num_classes: int
+) -> np.ndarray:
+    """Return the class with the most votes for each state; the first such class in a tie.
+
+    A class that wins all its own pairs has won, whatever the other pairs say. So for many long
+    states, the winner is guessed from their main directions, and only its pairs are computed.
+    """
+
+    def elect(sums: ProjectorSums, states: np.ndarray) -> np.ndarray:
+        return tally(sums.expectations(states) + intercepts, num_classes)[0].argmax(axis=1)
+
+    if rows.shape[1] < LONG or num_classes < 5 or len(rows) < 100 * num_classes:
+        return elect(observables, rows)
+    basis = main_directions(observables.states).conj()
+    shadows = ProjectorSums(observables.states @ basis, observables.weights)
+    guesses = elect(shadows, rows @ to_host(basis))
+    first, second = np.triu_indices(num_classes, 1)
+    sure = np.zeros(len(rows), dtype=bool)
+    for guess in np.unique(guesses):
+        own, chosen = np.flatnonzero((first == guess) | (second == guess)), guesses == guess
+        decisions = observables.subset(own).expectations(rows[chosen]) + intercepts[own]
+        sure[chosen] = ((decisions > 0) == (first[own] == guess)).all(axis=1)
+    if not sure.all():
+        guesses[~sure] = elect(observables, rows[~sure])
+    return guesses
 
 
 def tally(decisions: np.ndarray, num_classes: int) -> tuple[np.ndarray, np.ndarray]:

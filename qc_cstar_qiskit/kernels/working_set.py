@@ -12,7 +12,9 @@ from scipy.sparse import csr_array
 from sklearn import config_context
 from sklearn.svm import SVC
 
+from .._devices import Array, to_device
 from .exact import ProjectorSums, fidelities
+from .margins import Margins
 
 WORKING_ROWS = 3072
 """The usual limit of a working set, whose Gram matrix then takes 72 MiB."""
@@ -28,6 +30,13 @@ def fit_libsvm(gram: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: fl
         return solver.fit(gram, labels, sample_weight=bounds)
 
 
+def in_working_precision(states: np.ndarray, total_bound: float, tol: float) -> np.ndarray:
+    """Return long states in single precision, if a whole margin's rounding stays below ``tol``."""
+    if total_bound * np.finfo(np.float32).eps / 2 < tol and states.shape[1] > 32:
+        return states.astype(np.complex64 if np.iscomplexobj(states) else np.float32, copy=False)
+    return states
+
+
 def solve_pair(
     states: np.ndarray,
     signs: np.ndarray,
@@ -35,6 +44,7 @@ def solve_pair(
     tol: float,
     *,
     limit: int = WORKING_ROWS,
+    device: str = "cpu",
 ) -> tuple[np.ndarray, float]:
     """Return the dual weights ``α`` and the ``b`` of ``f(φ) = Σ αᵢ signsᵢ |⟨ψᵢ|φ⟩|² + b``.
 
@@ -44,10 +54,11 @@ def solve_pair(
         bounds: Each row's ``C``, above zero.
         tol: libsvm's tolerance: the widest gap left in the optimality conditions.
         limit: The most rows in a working set. It is raised if progress stalls.
+        device: Where the products of states are taken.
     """
-    if bounds.sum() * np.finfo(np.float32).eps / 2 < tol and states.shape[1] > 32:
-        # Twice as fast, and the rounding of a whole margin stays below the tolerance.
-        states = states.astype(np.complex64 if np.iscomplexobj(states) else np.float32)
+    if device == "cpu":
+        states = in_working_precision(states, bounds.sum(), tol)
+    states = to_device(states, device)
     if len(states) <= limit // 3:
         return _solve(states, signs, bounds, tol, np.arange(len(states)), None)
 
@@ -57,7 +68,8 @@ def solve_pair(
     for rows in samples:
         inflated[rows] *= bounds[signs == signs[rows[0]]].sum() / bounds[rows].sum()
     rough, intercept = _solve(states, signs, inflated, 10 * tol, work, None)
-    excess = signs * (_scores(states, signs * rough) + intercept) - 1
+    margins = Margins(states, signs)
+    excess = margins.excess(rough, intercept, rough=True)
     best, least, stalls, kept = 0.0, np.inf, 0, np.flatnonzero(rough)
     alpha, violation = np.zeros(len(states)), np.maximum(-excess, 0)
 
@@ -71,8 +83,7 @@ def solve_pair(
         groups = _group(np.flatnonzero(active), alpha, bounds, signs, failing)
         precision = tol / 2 / 4 ** min(stalls, _PATIENCE)
         alpha, intercept = _solve(states, signs, bounds, precision, work, groups)
-        scores = _scores(states, signs * alpha)
-        excess = signs * (scores + intercept) - 1
+        excess = margins.excess(alpha, intercept)
         # Inside the margin a row needs all its weight, and outside it none.
         violation = np.where(excess < 0, -excess * (alpha < bounds), excess * (alpha > 0))
         worst = np.delete(violation, work).max(initial=0)
@@ -82,7 +93,7 @@ def solve_pair(
 
         # libsvm is exact only to its tolerance, so sets could repeat. When a round gains nothing,
         # ask for more precision; if that fails too, let the set grow, which has to end.
-        objective, kept = alpha.sum() - (signs * alpha) @ scores / 2, work[:0]
+        objective, kept = alpha @ (1 - excess + signs * intercept) / 2, work[:0]
         if objective <= best * (1 + 1e-9) and worst > 0.99 * least:
             stalls += 1
             if stalls > 2 * _PATIENCE:
@@ -92,12 +103,6 @@ def solve_pair(
 
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)[:count]
-
-
-def _scores(states: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    support = np.flatnonzero(coefficients)
-    decision = ProjectorSums(states[support], csr_array(coefficients[None, support]))
-    return decision.expectations(states)[:, 0]
 
 
 def _choose(
@@ -137,7 +142,7 @@ def _group(
 
 
 def _solve(
-    states: np.ndarray,
+    states: Array,
     signs: np.ndarray,
     bounds: np.ndarray,
     tol: float,
