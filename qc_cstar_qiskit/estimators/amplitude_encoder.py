@@ -101,7 +101,10 @@ class AmplitudeEncoder(Encoder):
 
 def _unit(samples: np.ndarray) -> np.ndarray:
     complex_rows = np.iscomplexobj(samples) and (samples[0].imag.any() or samples.imag.any())
-    return unit_rows(samples if complex_rows else samples.real)
+    result = np.empty(samples.shape, np.complex128 if complex_rows else np.float64)
+    for rows in row_blocks(*samples.shape, entries=2**16):
+        result[rows] = unit_rows(samples[rows] if complex_rows else samples[rows].real)
+    return result
 
 
 def _check_nonzero(samples: np.ndarray) -> None:

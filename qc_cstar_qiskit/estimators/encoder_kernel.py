@@ -43,7 +43,12 @@ class EncoderKernel(FidelityQuantumKernel):
     device = "cpu"
 
     def __init__(
-        self, encoder: Any, runner: Runner | None = None, *, enforce_psd: bool = True, device: str = "cpu"
+        self,
+        encoder: Any,
+        runner: Runner | None = None,
+        *,
+        enforce_psd: bool = True,
+        device: str = "cpu",
     ) -> None:
         check_runner(runner)
         choose_device(device)

@@ -110,41 +110,6 @@ def check_kernel_size(num_rows: int, num_columns: int, *, copies: int = 1) -> No
 
 
 @dataclass(frozen=True)
-class Triangles:
-    """Hermitian matrices as their lower halves, which halves the cost of making and using them.
-
-    Attributes:
-        strips: Each ``(count, height, width)``: the next rows, up to their block on the diagonal.
-    """
-
-    strips: list[Array]
-
-    def expectations(self, rows: Array) -> np.ndarray:
-        """Return ``⟨φ|Mₖ|φ⟩`` for each state ``φ`` in ``rows``, as ``(len(rows), count)``."""
-        first = self.strips[0]
-        xp, (count, height, _) = namespace(first), first.shape
-        result = np.zeros((len(rows), count))
-        entries = block_entries(first, max(2**18, 2**10 * height))
-        for block in row_blocks(len(rows), count * height, entries=entries):
-            states = beside(rows[block], first)
-            for strip in self.strips:
-                start, stop = strip.shape[2] - strip.shape[1], strip.shape[2]
-                applied = xp.matmul(states[:, :stop], strip.reshape(-1, stop).T)
-                applied = applied.reshape(len(states), count, -1)
-                result[block] += to_host(xp.vecdot(states[:, None, start:stop], applied).real)
-        return result
-
-    def squared_norms(self) -> np.ndarray:
-        """Return each matrix's ``Tr(M²)``."""
-        xp, total = namespace(self.strips[0]), np.zeros(len(self.strips[0]))
-        for strip in self.strips:
-            start = strip.shape[2] - strip.shape[1]
-            for part, share in (strip[..., :start], 0.5), (strip[..., start:], 1):
-                total += share * to_host(xp.vecdot(part, part).real).sum(axis=1, dtype=float)
-        return total
-
-
-@dataclass(frozen=True)
 class ProjectorSums:
     """The observables ``Mₖ = Σᵢ weights[k, i] |ψᵢ⟩⟨ψᵢ|``. An SVM's decision function is one.
 
@@ -158,26 +123,7 @@ class ProjectorSums:
 
     def matrices(self) -> np.ndarray:
         """Return the Hermitian ``(count, dim, dim)`` matrices."""
-        return to_host(self.fold(1).strips[0])
-
-    def fold(self, num_strips: int | None = None) -> Triangles:
-        """Sum the projectors. Entries off the diagonal blocks are doubled, for their mirrors."""
-        states, (count, _), dim = self.states, self.weights.shape, self.states.shape[1]
-        xp, edges = namespace(states), np.linspace(0, dim, (num_strips or _strips(dim)) + 1)
-        spans = list(pairwise(edges.astype(int).tolist()))
-        strips = [
-            xp.empty((count, stop - start, stop), dtype=states.dtype, device=states.device)
-            for start, stop in spans
-        ]
-        for k in range(count):
-            entries = slice(*self.weights.indptr[k : k + 2])
-            members = states[self.weights.indices[entries]]
-            weights = beside(self.weights.data[entries].astype(f"f{states.real.itemsize}"), states)
-            conjugates = members.conj()
-            for strip, (start, stop) in zip(strips, spans, strict=True):
-                xp.matmul(members[:, start:stop].T * weights, conjugates[:, :stop], out=strip[k])
-                strip[k, :, :start] *= 2
-        return Triangles(strips)
+        return to_host(self._fold([(0, self.states.shape[1])])[0])
 
     def subset(self, chosen: np.ndarray) -> "ProjectorSums":
         """Return the observables ``chosen``, over only the states that they involve."""
@@ -188,20 +134,48 @@ class ProjectorSums:
     def expectations(self, rows: Array) -> np.ndarray:
         """Return ``⟨φ|Mₖ|φ⟩`` for each state ``φ`` in ``rows``, as float64 ``(len(rows), count)``.
 
-        It sums fidelities or multiplies by the matrices, whichever takes fewer operations.
+        It sums fidelities or multiplies by the matrices, whichever takes fewer operations. They are
+        Hermitian, so only strips that cover their lower halves are made and used.
         """
         (count, size), dim = self.weights.shape, self.states.shape[1]
+        result, xp = np.zeros((len(rows), count)), namespace(self.states)
+        parts = min(max(1, dim // 96), 8)  # Thinner strips would slow BLAS down.
+        spans = list(pairwise(dim * part // parts for part in range(parts + 1)))
+        area = sum((stop - start) * stop for start, stop in spans)
         # Squaring and summing a fidelity costs about as much as 32 terms of a matrix product.
         by_fidelities = len(rows) * size * (dim + 32)
-        by_matrices = (self.weights.nnz + len(rows) * count) * dim**2 * (1 + 1 / _strips(dim)) / 2
-        if by_matrices < by_fidelities and count * dim**2 <= 4**MAX_DENSE_QUBITS:
-            return self.fold().expectations(rows)
-        result = np.empty((len(rows), count))
-        for block in row_blocks(len(rows), size, entries=2**23):
-            result[block] = (self.weights @ fidelities(self.states, rows[block])).T
+        by_matrices = (self.weights.nnz + len(rows) * count) * area
+        if by_matrices >= by_fidelities or count * area > 4**MAX_DENSE_QUBITS:
+            for block in row_blocks(len(rows), size, entries=2**23):
+                result[block] = (self.weights @ fidelities(self.states, rows[block])).T
+            return result
+        strips, height = self._fold(spans), dim // parts
+        entries = block_entries(self.states, max(2**18, 2**10 * height))
+        for block in row_blocks(len(rows), count * height, entries=entries):
+            states = beside(rows[block], self.states)
+            for strip, (start, stop) in zip(strips, spans, strict=True):
+                applied = xp.matmul(states[:, :stop], strip.reshape(-1, stop).T)
+                applied = applied.reshape(len(states), count, -1)
+                result[block] += to_host(xp.vecdot(states[:, None, start:stop], applied).real)
         return result
 
+    def _fold(self, spans: list[tuple[int, int]]) -> list[Array]:
+        """Return each span of rows up to its diagonal block, with the entries before it doubled."""
+        states, count, xp = self.states, self.weights.shape[0], namespace(self.states)
+        strips = [
+            xp.empty((count, stop - start, stop), dtype=states.dtype, device=states.device)
+            for start, stop in spans
+        ]
+        for k in range(count):
+            entries = slice(*self.weights.indptr[k : k + 2])
+            members = states[self.weights.indices[entries]]
+            weights, conjugates = real_like(self.weights.data[entries], states), members.conj()
+            for strip, (start, stop) in zip(strips, spans, strict=True):
+                xp.matmul(members[:, start:stop].T * weights, conjugates[:, :stop], out=strip[k])
+                strip[k, :, :start] *= 2
+        return strips
 
-def _strips(dim: int) -> int:
-    """Return into how many strips a matrix is cut. Thinner ones would slow BLAS down."""
-    return min(max(1, dim // 96), 8)
+
+def real_like(values: np.ndarray, states: Array) -> Array:
+    """Return real ``values`` in the precision of ``states``, and beside them."""
+    return beside(values.astype(f"f{states.real.itemsize}"), states)

@@ -6,12 +6,13 @@ most ``‖r‖²`` times the Frobenius norm of ``M`` across the directions. A ro
 this from the margin is on a known side of it.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._checks import MAX_DENSE_QUBITS
 from .._devices import Array, beside, namespace, to_host
-from .exact import ProjectorSums
+from .exact import ProjectorSums, real_like
 
 LONG = 256
 """The fewest amplitudes at which an estimate from the main directions saves time."""
@@ -28,41 +29,59 @@ def main_directions(states: Array) -> Array:
     return beside(basis, states)
 
 
-class Margins:
-    """Gives each row's ``signsᵢ f(ψᵢ) − 1``, for one solution ``f`` after another."""
+@dataclass(frozen=True)
+class Decision:
+    """``f(φ) = ⟨φ|M|φ⟩ + intercept``, where ``M = Σ αᵢ signsᵢ |ψᵢ⟩⟨ψᵢ|``.
 
-    def __init__(self, states: Array, signs: np.ndarray) -> None:
-        self.states, self.signs, self.along = states, signs, None
-        if LONG <= states.shape[1] <= 2**MAX_DENSE_QUBITS:
+    Attributes:
+        rows, scores: The rows whose ``⟨ψ|M|ψ⟩`` is known already, and those values.
+        squared_norm: ``Tr(M²)``.
+    """
+
+    alpha: np.ndarray
+    intercept: float
+    rows: np.ndarray
+    scores: np.ndarray
+    squared_norm: float
+
+
+class Margins:
+    """Gives each row's ``signsᵢ f(ψᵢ) − 1``, for one decision function after another."""
+
+    def __init__(self, states: Array, signs: np.ndarray, bounds: np.ndarray) -> None:
+        self.states, self.signs, self.bounds, self.along = states, signs, bounds, None
+        if states.shape[1] >= LONG:
             xp, along = namespace(states), states @ main_directions(states).conj()
             self.across = np.maximum(1 - to_host(xp.vecdot(along, along).real), 0) + 1e-5
             self.along = along if np.median(self.across) < 0.5 else None
 
-    def excess(self, alpha: np.ndarray, intercept: float, *, rough: bool = False) -> np.ndarray:
-        """Return the values: exact where ``α > 0``, and elsewhere exact or surely above zero.
+    def excess(self, decision: Decision, *, rough: bool = False) -> np.ndarray:
+        """Return the values. A row that surely meets the optimality conditions gets an estimate.
 
-        If ``rough``, all may be estimates.
+        If ``rough``, any row may.
         """
-        states, signs, support = self.states, self.signs, np.flatnonzero(alpha)
+        states, signs, alpha = self.states, self.signs, decision.alpha
+        support, offsets = np.flatnonzero(alpha), signs * decision.intercept - 1
         weights = (signs * alpha)[support]
         sums = ProjectorSums(states[support], csr_array(weights[None]))
         if self.along is None or len(support) < 2 * _DIRECTIONS:
-            return signs * (sums.expectations(states)[:, 0] + intercept) - 1
+            return signs * sums.expectations(states)[:, 0] + offsets
         xp, along, own = namespace(states), self.along, self.along[support]
-        weighted = own.T * beside(weights.astype(f"f{states.real.itemsize}"), states)
+        weighted = own.T * real_like(weights, states)
         band, corner = weighted @ sums.states.conj(), weighted @ own.conj()
         estimates = xp.vecdot(along, 2 * (states @ band.T) - along @ corner.T).real
-        excess = signs * (to_host(estimates).astype(float) + intercept) - 1
+        excess = signs * to_host(estimates) + offsets
         if rough:
             return excess
-        folded = sums.fold()
-        whole = folded.squared_norms()[0]
-        inside = 2 * _squared_norm(band) - _squared_norm(corner)
-        # The small terms cover rounding: in this difference, and in the estimates.
-        rest = np.sqrt(max(whole - inside, 0) + 1e-4 * whole)
-        near = np.flatnonzero((alpha > 0) | (excess < self.across * rest + 1e-4 * whole**0.5))
-        exact = folded if len(support) > states.shape[1] / 2 else sums
-        excess[near] = signs[near] * (exact.expectations(states[near])[:, 0] + intercept) - 1
+        whole = max(decision.squared_norm, 0)
+        rest = max(whole - 2 * _squared_norm(band) + _squared_norm(corner), 0)
+        # The small terms cover rounding: in that difference, and in the estimates.
+        error = self.across * np.sqrt(rest + 1e-3 * whole) + 1e-4 * np.sqrt(whole)
+        unsure = np.where(alpha > 0, (alpha < self.bounds) | (excess > -error), excess < error)
+        unsure[decision.rows] = False
+        if len(near := np.flatnonzero(unsure)):
+            excess[near] = signs[near] * sums.expectations(states[near])[:, 0] + offsets[near]
+        excess[decision.rows] = signs[decision.rows] * decision.scores + offsets[decision.rows]
         return excess
 
 

@@ -5,21 +5,27 @@ and the set is chosen anew until none fails. If more rows matter than a working 
 others stay in the problem as a few mixed states, each the weighted mean of rows that are alike.
 Their dual weights can then only move together, but the last solution stays feasible, so the dual
 objective keeps rising.
+
+That is slow from a poor start when far more rows are inside the margin than a set holds, since
+each solution overshoots the last. A line search on the primal objective then comes first.
 """
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.sparse import csr_array
 from sklearn import config_context
 from sklearn.svm import SVC
 
+from .._checks import row_blocks
 from .._devices import Array, to_device
 from .exact import ProjectorSums, fidelities
-from .margins import Margins
+from .margins import LONG, Decision, Margins
 
 WORKING_ROWS = 3072
 """The usual limit of a working set, whose Gram matrix then takes 72 MiB."""
 
 _PATIENCE = 3
+_MAX_SEARCHES = 100
 
 
 def fit_libsvm(gram: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: float) -> SVC:
@@ -59,19 +65,23 @@ def solve_pair(
     if device == "cpu":
         states = in_working_precision(states, bounds.sum(), tol)
     states = to_device(states, device)
+    solve = _Solver(states, signs)
     if len(states) <= limit // 3:
-        return _solve(states, signs, bounds, tol, np.arange(len(states)), None)
+        decision = solve(bounds, tol, np.arange(len(states)), None)
+        return decision.alpha, decision.intercept
 
     # A sample of each class, weighted to stand for all of it, gives the first margins.
-    samples = [_spread(np.flatnonzero(signs == sign), limit // 8) for sign in (1, -1)]
+    samples = [_spread(np.flatnonzero(signs == sign), limit // 5) for sign in (1, -1)]
     work, inflated = np.concatenate(samples), bounds.copy()
     for rows in samples:
         inflated[rows] *= bounds[signs == signs[rows[0]]].sum() / bounds[rows].sum()
-    rough, intercept = _solve(states, signs, inflated, 10 * tol, work, None)
-    margins = Margins(states, signs)
-    excess = margins.excess(rough, intercept, rough=True)
-    best, least, stalls, kept = 0.0, np.inf, 0, np.flatnonzero(rough)
-    alpha, violation = np.zeros(len(states)), np.maximum(-excess, 0)
+    rough, margins = solve(inflated, 10 * tol, work, None), Margins(states, signs, bounds)
+    excess = margins.excess(rough, rough=True)
+    alpha, kept = np.zeros(len(states)), np.flatnonzero(rough.alpha)
+    if np.count_nonzero(excess < 0) > 2 * limit:
+        alpha, excess = _approach(solve, margins, rough.alpha, excess, tol, limit // 2)
+        kept = kept[:0]
+    best, least, stalls, violation = 0.0, np.inf, 0, _violation(excess, alpha, bounds)
 
     while True:
         failing = violation > tol / 2
@@ -82,23 +92,69 @@ def solve_pair(
         active[work] = False
         groups = _group(np.flatnonzero(active), alpha, bounds, signs, failing)
         precision = tol / 2 / 4 ** min(stalls, _PATIENCE)
-        alpha, intercept = _solve(states, signs, bounds, precision, work, groups)
-        excess = margins.excess(alpha, intercept)
-        # Inside the margin a row needs all its weight, and outside it none.
-        violation = np.where(excess < 0, -excess * (alpha < bounds), excess * (alpha > 0))
+        decision = solve(bounds, precision, work, groups)
+        alpha, excess = decision.alpha, margins.excess(decision)
+        violation = _violation(excess, alpha, bounds)
         worst = np.delete(violation, work).max(initial=0)
         # libsvm keeps the kernel in single precision, which bounds how exact it can be.
         if worst <= max(tol / 2, np.finfo(np.float32).eps / 4 * float(np.linalg.norm(alpha))):
-            return alpha, intercept
+            return alpha, decision.intercept
 
         # libsvm is exact only to its tolerance, so sets could repeat. When a round gains nothing,
         # ask for more precision; if that fails too, let the set grow, which has to end.
-        objective, kept = alpha @ (1 - excess + signs * intercept) / 2, work[:0]
+        objective, kept = alpha.sum() - decision.squared_norm / 2, work[:0]
         if objective <= best * (1 + 1e-9) and worst > 0.99 * least:
             stalls += 1
             if stalls > 2 * _PATIENCE:
                 kept, limit = work, max(limit, len(work) + len(work) // 8)
         best, least = max(best, objective), min(least, worst)
+
+
+def _approach(
+    solve: "_Solver", margins: Margins, point: np.ndarray, held: np.ndarray, tol: float, limit: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return dual weights that few rows contradict, and their excess margins.
+
+    Around the best primal ``point`` so far, with excess margins ``held``, the objective is that of
+    the rows nearest the margin and of each class's mean row inside it. So the solution of that
+    small problem lies downhill, and the point moves toward it for as long as the objective falls.
+    """
+    signs, bounds, none = margins.signs, margins.bounds, np.zeros(len(point))
+    for _ in range(_MAX_SEARCHES):
+        work, inside = _nearest(np.abs(held), signs, limit), held < 0
+        inside[work] = False
+        groups = _group(np.flatnonzero(inside), none, bounds, signs, inside)
+        decision = solve(bounds, 10 * tol, work, groups)
+        alpha, excess = decision.alpha, margins.excess(decision)
+        wrong = np.count_nonzero(np.delete(_violation(excess, alpha, bounds), work) > tol)
+        step = _line_search(bounds, point, held, alpha - point, excess - held)
+        if wrong <= limit // 16 or step < 1e-5:
+            break
+        point, held = point + step * (alpha - point), held + step * (excess - held)
+    return alpha, excess
+
+
+def _line_search(
+    bounds: np.ndarray, alpha: np.ndarray, excess: np.ndarray, move: np.ndarray, change: np.ndarray
+) -> float:
+    """Return the share of a ``move`` of ``α``, from 0 to 1, that lowers the primal most."""
+    start, curvature, gains = alpha @ change, move @ change, bounds * change
+
+    def slope(step: float) -> float:
+        return start + step * curvature - gains @ (excess + step * change < 0)
+
+    return (
+        0.0
+        if slope(0) >= 0
+        else 1.0
+        if slope(1) <= 0
+        else brentq(slope, 0, 1, xtol=1e-6, rtol=0.01)
+    )
+
+
+def _violation(excess: np.ndarray, alpha: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Inside the margin a row needs all its weight, and outside it none."""
+    return np.where(excess < 0, -excess * (alpha < bounds), excess * (alpha > 0))
 
 
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:
@@ -121,10 +177,14 @@ def _choose(
         # With more rows on the margin than fit, nearness to it says little.
         worst = np.argsort(-violation)[: limit // 3 if num_free < limit else limit]
         priority[worst[violation[worst] > 0]] = -1
+    return _nearest(priority, signs, min(count + count // 4 + limit // 16, limit + 2))
+
+
+def _nearest(priority: np.ndarray, signs: np.ndarray, size: int) -> np.ndarray:
+    """Return the ``size`` rows that come first, with one of each class among them."""
     for sign in (1, -1):
         priority[np.argmin(np.where(signs == sign, priority, np.inf))] = -2
-    size = min(count + count // 4 + limit // 16, limit + 2)
-    return np.sort(np.argsort(priority, kind="stable")[:size])
+    return np.sort(np.argpartition(priority, min(size, len(priority)) - 1)[:size])
 
 
 def _group(
@@ -141,28 +201,64 @@ def _group(
     return csr_array((shares, (group, rows)), shape=(group.max() + 1, len(alpha)))
 
 
-def _solve(
-    states: Array,
-    signs: np.ndarray,
-    bounds: np.ndarray,
-    tol: float,
-    work: np.ndarray,
-    groups: csr_array | None,
-) -> tuple[np.ndarray, float]:
-    """Solve the dual over the rows ``work`` and the mixed states ``groups``."""
-    gram, labels, limits = fidelities(states[work]), signs[work], bounds[work]
-    if groups is not None:
-        members, starts = groups.indices, groups.indptr[:-1]
-        mixed = ProjectorSums(states[members], groups[:, members])
-        values = mixed.expectations(states[np.concatenate([work, members])])
-        border, corner = values[: len(work)], mixed.weights @ values[len(work) :]
-        gram = np.block([[gram, border], [border.T, (corner + corner.T) / 2]])
-        labels = np.append(labels, signs[members[starts]])
-        limits = np.append(limits, np.minimum.reduceat(bounds[members] / groups.data, starts))
-    model = fit_libsvm(gram, labels, limits, tol)
-    solution = np.zeros(len(labels))
-    solution[model.support_] = np.abs(model.dual_coef_[0])
-    alpha = np.zeros(len(states)) if groups is None else solution[len(work) :] @ groups
-    alpha[work] = solution[: len(work)]
-    # Undo the rounding of the shares, so that a full weight equals its bound.
-    return np.where(alpha > bounds * (1 - 1e-12), bounds, alpha), float(model.intercept_[0])
+class _Solver:
+    """Solves the dual on one working set after another."""
+
+    def __init__(self, states: Array, signs: np.ndarray) -> None:
+        self.states, self.signs, self.long = states, signs, states.shape[1] >= LONG
+        self._work, self._gram = np.empty(0, np.intp), np.empty((0, 0))
+
+    def __call__(
+        self, bounds: np.ndarray, tol: float, work: np.ndarray, groups: csr_array | None
+    ) -> Decision:
+        """Solve over the rows ``work`` and the mixed states ``groups``."""
+        states, size = self.states, len(work)
+        gram = np.empty([size + (0 if groups is None else groups.shape[0])] * 2)
+        work = self._fill(gram[:size, :size], work)
+        labels, limits = self.signs[work], bounds[work]
+        if groups is not None:
+            members, starts = groups.indices, groups.indptr[:-1]
+            mixed = ProjectorSums(states[members], groups[:, members])
+            rows = states[np.concatenate([work, members])]
+            # With long states, small groups are cheap by fidelities and large ones by matrices.
+            parts = map(mixed.subset, np.arange(len(starts))[:, None]) if self.long else [mixed]
+            values = np.hstack([part.expectations(rows) for part in parts])
+            border, corner = values[:size], mixed.weights @ values[size:]
+            gram[:size, size:], gram[size:, :size] = border, border.T
+            gram[size:, size:] = (corner + corner.T) / 2
+            labels = np.append(labels, self.signs[members[starts]])
+            limits = np.append(limits, np.minimum.reduceat(bounds[members] / groups.data, starts))
+        model = fit_libsvm(gram, labels, limits, tol)
+        solution = np.zeros(len(labels))
+        solution[model.support_] = np.abs(model.dual_coef_[0])
+        alpha = np.zeros(len(states)) if groups is None else solution[size:] @ groups
+        alpha[work] = solution[:size]
+        # Undo the rounding of the shares, so that a full weight equals its bound.
+        alpha = np.where(alpha > bounds * (1 - 1e-12), bounds, alpha)
+        scores = gram @ (labels * solution)
+        squared_norm = float(scores @ (labels * solution))
+        return Decision(alpha, float(model.intercept_[0]), work, scores[:size], squared_norm)
+
+    def _fill(self, gram: np.ndarray, work: np.ndarray) -> np.ndarray:
+        """Write the Gram matrix of ``work``, and return the order of its rows.
+
+        Long states' entries cost more to compute than to copy from the last set's matrix.
+        """
+        old = np.flatnonzero(np.isin(self._work, work))
+        if len(old) <= len(work) // 3:
+            gram[:] = fidelities(self.states[work])
+        else:
+            work, count = (
+                np.concatenate([self._work[old], np.setdiff1d(work, self._work)]),
+                len(old),
+            )
+            for rows in row_blocks(count, count, entries=2**16):
+                gram[rows, :count] = self._gram[old[rows]].take(old, axis=1)
+            if count < len(work):
+                states = self.states[work]
+                border = fidelities(states[count:], states[:count])
+                gram[count:, :count], gram[:count, count:] = border, border.T
+                gram[count:, count:] = fidelities(states[count:])
+        if self.long:
+            self._work, self._gram = work, gram
+        return work

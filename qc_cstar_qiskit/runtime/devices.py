@@ -31,13 +31,22 @@ class Device:
         kind: ``"aer"`` for our own noiseless simulator, ``"simulator"`` for the user's
             ``AerSimulator``, ``"fake"`` for a device's snapshot, ``"ibm"`` for a real IBM device
             and ``"other"`` for any other backend, which is run through its own ``run``.
+        gpu: Whether the simulators that it builds run on a GPU.
     """
 
-    def __init__(self, backend: str | BackendV2, instance: str | None = None) -> None:
+    def __init__(
+        self, backend: str | BackendV2, instance: str | None = None, *, gpu: bool = False
+    ) -> None:
+        if gpu:
+            check_gpu(backend)
         self.kind: Kind = "aer"
+        self.gpu = gpu
         if backend == "aer":
             # Fusing gates costs more than it saves on circuits that each run once.
             self.backend = AerSimulator(max_parallel_experiments=0, fusion_enable=False)
+            if gpu:
+                # Left to choose, Aer gives some circuits to methods that run only on the CPU.
+                self.backend.set_options(method="statevector", device="GPU")
         else:
             self.backend = _find(backend, instance) if isinstance(backend, str) else backend
             self.kind = kind_of(self.backend)
@@ -114,6 +123,8 @@ class Device:
             for index, matrix in enumerate(self.readout(qubits)):
                 noise.add_readout_error(ReadoutError(matrix), [index])
             simulator.set_options(noise_model=noise, max_parallel_experiments=0)
+            if self.gpu:
+                simulator.set_options(device="GPU")
             self._simulators[qubits] = simulator
         return self._simulators[qubits]
 
@@ -134,6 +145,25 @@ class Device:
             up = reported.get("prob_meas1_prep0", [up])[0]
             down = reported.get("prob_meas0_prep1", [down])[0]
         return [[1 - up, up], [down, 1 - down]]
+
+
+def check_gpu(backend: str | BackendV2) -> None:
+    """Raise ``ValueError`` unless Aer can simulate ``backend`` on a GPU here.
+
+    Aer's CPU build accepts ``device="GPU"``, and fails only when a job runs.
+    """
+    named = isinstance(backend, str)
+    if backend.startswith("ibm_") if named else kind_of(backend) != "fake":
+        raise ValueError(
+            "device='gpu' needs the backend 'aer' or a fake device. For a simulator of your own, "
+            "pass AerSimulator(device='GPU') and leave device out."
+        )
+    if "GPU" not in AerSimulator().available_devices():
+        raise ValueError(
+            "device is 'gpu', but Aer sees no GPU. On Linux with an NVIDIA GPU and CUDA 12, swap "
+            "in its GPU build: pip uninstall qiskit-aer && pip install qiskit-aer-gpu. "
+            "Or pass device='cpu'."
+        )
 
 
 def _find(name: str, instance: str | None) -> BackendV2:

@@ -88,19 +88,21 @@ class LocalService(Service):
         return [self._counts(pub, generator) for pub in pubs]
 
     def _counts(self, pub: Pub, generator: np.random.Generator) -> Any:
+        shots, simulator = self.costs.shots, self.device.simulator(pub.compiled.qubits)
+        # With more shots than amplitudes, Aer simulates a density matrix once for all shots.
+        at_once = self.device.kind == "fake" and 2 ** len(pub.compiled.qubits) < shots
+        if self.device.gpu:
+            # Left to choose, Aer gives some circuits to methods that run only on the CPU.
+            simulator.set_options(method="density_matrix" if at_once else "statevector")
+
         def run(part: Pub) -> Any:
             seed = {"seed_simulator": int(generator.integers(2**62))}
-            sampler = _sampler(
-                self.device.simulator(pub.compiled.qubits), self.costs, simulator=seed
-            )
+            sampler = _sampler(simulator, self.costs, simulator=seed)
             job = sampler.run(sampler_pubs([part]), shots=self.costs.asked_shots)
             return read_results(job.result())[0]
 
         if pub.values is None:
             return run(pub)
-        shots = self.costs.shots
-        # With more shots than amplitudes, Aer simulates a density matrix once for all shots.
-        at_once = self.device.kind == "fake" and 2 ** len(pub.compiled.qubits) < shots
         entries = 2**20 if shots <= _SEED_SPACING or at_once else 1
         size = shots + 4 * len(pub.compiled.circuit) * self.costs.randomizations
         blocks = row_blocks(len(pub.values), size, entries=entries)

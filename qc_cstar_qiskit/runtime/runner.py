@@ -13,7 +13,7 @@ from qiskit.providers import BackendV2
 
 from .._checks import check_choice, check_int, check_memory, check_number
 from .compiling import Compiled, compile_circuit
-from .devices import Device, kind_of
+from .devices import Device, check_gpu, kind_of
 from .emulation import can_emulate, emulate
 from .jobs import is_paid, run_jobs
 from .journal import open_journal
@@ -48,12 +48,20 @@ class Runner:
         dynamical_decoupling: Whether to fill idle time with decoupling pulses.
         emulate: On a simulator, draw kernels' counts from the distribution that running every
             circuit has, without running each. Far quicker on whole data sets.
+        device: Where ``"aer"`` or a fake device is simulated: ``"cpu"``, or ``"gpu"`` for Aer's
+            GPU build. It never falls back to the CPU. It is kept as the attribute ``gpu``, since
+            ``device`` is the connected backend.
+
+    Raises:
+        ValueError: If a setting is invalid, or ``device="gpu"`` cannot be met.
 
     Example:
         >>> from qc_cstar_qiskit import state_circuit
         >>> Runner("aer", shots=100).sample([state_circuit([0, 1, 0, 0])])
         [{'01': 100}]
     """
+
+    gpu = False
 
     def __init__(
         self,
@@ -70,6 +78,7 @@ class Runner:
         twirling: bool = False,
         dynamical_decoupling: bool = False,
         emulate: bool = False,
+        device: str = "cpu",
     ) -> None:
         named = isinstance(backend, str) and (
             backend == "aer" or backend.startswith(("fake_", "ibm_"))
@@ -85,6 +94,12 @@ class Runner:
         switches = {"mitigate": mitigate, "twirling": twirling, "emulate": emulate}
         for name, value in {**switches, "dynamical_decoupling": dynamical_decoupling}.items():
             check_choice(name, value, (True, False))
+        check_choice("device", device, ("cpu", "gpu"))
+        self.gpu = device == "gpu"
+        if self.gpu and emulate:
+            raise ValueError("emulate=True runs on the CPU, so device must be 'cpu'; got 'gpu'.")
+        if self.gpu:
+            check_gpu(backend)
         self.backend, self.journal, self.method = backend, journal, method
         self.shots = check_int("shots", shots, high=MAX_EXECUTIONS)
         self.seed = None if seed is None else check_int("seed", seed, low=0)
@@ -99,7 +114,8 @@ class Runner:
 
     def __repr__(self) -> str:
         name = getattr(self.backend, "name", self.backend)
-        return f"Runner({name!r}, shots={self.shots}, seed={self.seed})"
+        device = ", device='gpu'" if self.gpu else ""
+        return f"Runner({name!r}, shots={self.shots}, seed={self.seed}{device})"
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), "_connection": None}
@@ -117,7 +133,7 @@ class Runner:
     def device(self) -> Device:
         """The connected backend."""
         if self._connection is None or self._connection[0] is not self.backend:
-            self._connection = self.backend, Device(self.backend, self._instance)
+            self._connection = self.backend, Device(self.backend, self._instance, gpu=self.gpu)
         self._connection[1].refresh()
         return self._connection[1]
 

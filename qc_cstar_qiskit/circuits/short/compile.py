@@ -6,10 +6,11 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from ..._checks import check_choice, check_finite_rows, check_int, check_number, numeric_array
+from ..._devices import choose_device
+from ..._jobs import check_jobs, spread
 from ..._linalg import unit_rows
 from ..states import NORM_TOLERANCE
 from .exact import TOLERANCE, exact_circuits, least_gates
@@ -31,6 +32,7 @@ def compile_states(
     min_fidelity: float | None = None,
     coupling: str = "all",
     n_jobs: int | None = None,
+    device: str = "cpu",
 ) -> list[CompiledState]:
     """Return a short circuit for each state, with its fidelity and its number of CX gates.
 
@@ -42,7 +44,9 @@ def compile_states(
         max_cx: Give the best fidelity that we can find within this many gates.
         min_fidelity: Give the fewest gates that we can find to reach this fidelity.
         coupling: ``"all"`` allows a gate on any two qubits, ``"line"`` only on neighbours.
-        n_jobs: How many processes share the batches, as in joblib.
+        n_jobs: How many processes share the batches, as in joblib. ``None`` follows
+            ``parallel_config``, which can also name a Dask cluster.
+        device: Where the gates are fitted: ``"cpu"``, ``"cuda"`` or ``"auto"``.
 
     Raises:
         ValueError: If an argument is invalid, or ``min_fidelity`` is not reached within ``max_cx``.
@@ -56,13 +60,15 @@ def compile_states(
     check_budget(rows.shape[1].bit_length() - 1, max_cx, coupling)
     if min_fidelity is not None:
         check_number("min_fidelity", min_fidelity, 0, 1)
+    check_jobs(n_jobs)
+    device = choose_device(device)
     budget = math.inf if max_cx is None else int(max_cx)
     wanted = min_fidelity if min_fidelity is not None or max_cx is not None else 1.0
     wanted = None if wanted is None else min(wanted, 1 - TOLERANCE)
-    work = (delayed(_compile)(rows[batch], budget, wanted, coupling) for batch in batches(rows))
+    tasks = [(rows[batch], budget, wanted, coupling, device) for batch in batches(rows, device)]
     results: list[CompiledState] = []
     with tqdm(total=len(rows), desc="Compiling", leave=False, disable=None, delay=2) as bar:
-        for batch in Parallel(n_jobs, return_as="generator")(work):
+        for batch in spread(_compile, tasks, len(tasks), n_jobs):
             for result in batch:
                 if wanted is not None and result.fidelity < wanted:
                     raise ValueError(
@@ -106,20 +112,20 @@ def _read(states: Any) -> np.ndarray:
 
 
 def _compile(
-    rows: np.ndarray, budget: float, wanted: float | None, coupling: str
+    rows: np.ndarray, budget: float, wanted: float | None, coupling: str, device: str
 ) -> list[CompiledState]:
     """Compile one batch. Rows that are real up to a phase go apart, since they need fewer gates."""
     states, real = without_phase(unit_rows(rows))
     results: dict[int, CompiledState] = {}
     for chosen, group in (real, states[real].real.copy()), (~real, states[~real]):
         if len(group):
-            best = _best(group, budget, wanted, coupling)
+            best = _best(group, budget, wanted, coupling, device)
             results.update(zip(np.flatnonzero(chosen).tolist(), best, strict=True))
     return [results[row] for row in range(len(states))]
 
 
 def _best(
-    states: np.ndarray, budget: float, wanted: float | None, coupling: str
+    states: np.ndarray, budget: float, wanted: float | None, coupling: str, device: str
 ) -> list[CompiledState]:
     goal = 1 - TOLERANCE if wanted is None else wanted
     best: dict[int, CompiledState] = {}
@@ -138,7 +144,7 @@ def _best(
         return np.array([met.get(row, budget) for row in range(len(states))])
 
     def exact(rows: np.ndarray) -> None:
-        keep(rows, enumerate(exact_circuits(states[rows], coupling)))
+        keep(rows, enumerate(exact_circuits(states[rows], coupling, device)))
 
     least = np.array([least_gates(take_apart(state, coupling)) for state in states])
     approximate, num_qubits = goal < 1 - TOLERANCE, states.shape[1].bit_length() - 1
@@ -150,31 +156,37 @@ def _best(
     worth = approximate | ((ranks <= 4) & (ranks < 2 ** (num_qubits // 2)))
     rows = np.flatnonzero(worth & (limits() >= 0))
     most = math.inf if approximate else 4 * num_qubits
-    keep(rows, _fewest_blocks(states[rows], np.minimum(limits()[rows], most), goal, coupling))
-    keep(rows, _fewest_in_wall(states[rows], np.minimum(limits()[rows], most), goal))
+    keep(
+        rows, _fewest_blocks(states[rows], np.minimum(limits()[rows], most), goal, coupling, device)
+    )
+    keep(rows, _fewest_in_wall(states[rows], np.minimum(limits()[rows], most), goal, device))
     exact(np.flatnonzero(~early & (least <= limits())))
     rows = np.array(
         [row for row in range(len(states)) if row not in best or best[row].fidelity < goal]
     )
     if len(rows) and budget < math.inf:
-        keep(rows, _within_budget(states[rows], int(budget), coupling))
+        keep(rows, _within_budget(states[rows], int(budget), coupling, device))
     return [best[row] for row in range(len(states))]
 
 
-def _within_budget(states: np.ndarray, budget: int, coupling: str) -> Found:
+def _within_budget(states: np.ndarray, budget: int, coupling: str, device: str) -> Found:
     num_qubits = states.shape[1].bit_length() - 1
-    fit = fit_budget(states, min(budget // block_cost(states), 2**num_qubits // 2), coupling)
+    count = min(budget // block_cost(states), 2**num_qubits // 2)
+    fit = fit_budget(states, count, coupling, device=device)
     yield from _from_blocks(fit, states, np.arange(len(states)))
     if num_qubits <= MAX_NEWTON_QUBITS:
-        angles, _ = best_wall(states, min(budget, sure_gates(num_qubits)))
+        angles, _ = best_wall(states, min(budget, sure_gates(num_qubits)), device)
         yield from enumerate(map(_from_wall, angles, states))
 
 
-def _fewest_blocks(states: np.ndarray, limits: np.ndarray, goal: float, coupling: str) -> Found:
+def _fewest_blocks(
+    states: np.ndarray, limits: np.ndarray, goal: float, coupling: str, device: str
+) -> Found:
     """Add blocks until each row reaches ``goal``, or would take as many gates as an exact one."""
     if not len(states):
         return
-    fit, waiting, cost = BlockFit(states, coupling), np.ones(len(states), bool), block_cost(states)
+    fit, cost = BlockFit(states, coupling, device=device), block_cost(states)
+    waiting = np.ones(len(states), bool)
     most = min(limits.max(), sure_gates(fit.num_qubits)) // cost
     for _ in chain([None], grow(fit, int(most))):
         if (waiting & (fit.fidelities() > goal - 1e-3)).any():
@@ -190,7 +202,7 @@ def _fewest_blocks(states: np.ndarray, limits: np.ndarray, goal: float, coupling
             return
 
 
-def _fewest_in_wall(states: np.ndarray, limits: np.ndarray, goal: float) -> Found:
+def _fewest_in_wall(states: np.ndarray, limits: np.ndarray, goal: float, device: str) -> Found:
     """Bisect on the number of gates, fitting rows that try the same number together."""
     if (num_qubits := states.shape[1].bit_length() - 1) > MAX_NEWTON_QUBITS:
         return
@@ -200,9 +212,8 @@ def _fewest_in_wall(states: np.ndarray, limits: np.ndarray, goal: float) -> Foun
         middle = (low + high + 1) // 2
         for count in np.unique(middle[open_rows]).tolist():
             rows = np.flatnonzero(open_rows & (middle == count))
-            angles, errors = fit_wall(
-                states[rows], count, enough=max((1 - goal) * 0.999 - TOLERANCE, EXACT)
-            )
+            enough = max((1 - goal) * 0.999 - TOLERANCE, EXACT)
+            angles, errors = fit_wall(states[rows], count, enough=enough, device=device)
             met = errors < (1 - goal) - 0.9 * TOLERANCE
             high[rows[met]], low[rows[~met]] = count - 1, count + 1
             found.update(zip(rows[met].tolist(), angles[met], strict=True))

@@ -23,7 +23,7 @@ TOLERANCE = 1e-9
 _CORE_TOLERANCE = 1e-10
 
 
-def exact_circuits(states: np.ndarray, coupling: str) -> list[CompiledState]:
+def exact_circuits(states: np.ndarray, coupling: str, device: str) -> list[CompiledState]:
     """Return the shortest exact circuit that we can find for each state."""
     split = [take_apart(state, coupling) for state in states]
     groups = defaultdict(list)
@@ -32,7 +32,7 @@ def exact_circuits(states: np.ndarray, coupling: str) -> list[CompiledState]:
             groups[len(qubits)].append((row, qubits, amplitudes))
     circuits = [QuantumCircuit(states.shape[1].bit_length() - 1) for _ in states]
     for group in groups.values():
-        cores = _cores(np.array([amplitudes for *_, amplitudes in group]), coupling)
+        cores = _cores(np.array([amplitudes for *_, amplitudes in group]), coupling, device)
         for (row, qubits, _), core in zip(group, cores, strict=True):
             circuits[row].compose(core, qubits, inplace=True)
     results = []
@@ -43,7 +43,7 @@ def exact_circuits(states: np.ndarray, coupling: str) -> list[CompiledState]:
         if coupling == "line" and least_gates(take_apart(state, "all")) < least_gates(parts):
             # It comes apart further between distant qubits, which routing can bring together.
             options.append(
-                finish(_route(exact_circuits(state[None], "all")[0].circuit, "line"), state)
+                finish(_route(exact_circuits(state[None], "all", device)[0].circuit, "line"), state)
             )
         results.append(_shortest(options))
     return results
@@ -54,12 +54,13 @@ def least_gates(parts: Parts) -> int:
     return len(parts.links) + sum(fewest_gates(len(qubits)) for qubits, _ in parts.cores)
 
 
-def _cores(states: np.ndarray, coupling: str) -> list[QuantumCircuit]:
+def _cores(states: np.ndarray, coupling: str, device: str) -> list[QuantumCircuit]:
     num_qubits, found = states.shape[1].bit_length() - 1, {}
     for count, seed, real in _attempts(num_qubits, not np.iscomplexobj(states)):
         if not (rows := [row for row in range(len(states)) if row not in found]):
             break
-        angles, errors = fit_wall(states[rows] if real else states[rows] + 0j, count, seed=seed)
+        targets = states[rows] if real else states[rows] + 0j
+        angles, errors = fit_wall(targets, count, seed=seed, device=device)
         layout = wall_layout(num_qubits, count, real=real)
         for row, values, error in zip(rows, angles, errors, strict=True):
             if error < _CORE_TOLERANCE:
@@ -68,7 +69,7 @@ def _cores(states: np.ndarray, coupling: str) -> list[QuantumCircuit]:
     for row, state in enumerate(states):
         fitted = found.get(row)
         if fitted is None or fitted.num_nonlocal_gates() > 2**num_qubits - num_qubits - 1:
-            options = [finish(c, state) for c in _analytic(state, coupling)]
+            options = [finish(c, state) for c in _analytic(state, coupling, device)]
             fitted = _shortest(
                 options + ([] if fitted is None else [finish(fitted, state)])
             ).circuit
@@ -88,14 +89,14 @@ def _attempts(num_qubits: int, real: bool) -> Iterator[tuple[int, int, bool]]:
     yield from ((sure + sure * extra // 8, 7 + extra, False) for extra in range(5))
 
 
-def _analytic(state: np.ndarray, coupling: str) -> Iterator[QuantumCircuit]:
+def _analytic(state: np.ndarray, coupling: str, device: str) -> Iterator[QuantumCircuit]:
     yield _route(state_circuits(state[None] + 0j, elementary=True)[0], coupling)
     if (num_qubits := len(state).bit_length() - 1) > MAX_NEWTON_QUBITS:
         # Prepare the Schmidt coefficients on the low half, copy them up, and turn each half.
         low = num_qubits // 2
         upper, values, lower = np.linalg.svd(state.reshape(-1, 2**low))
         circuit = QuantumCircuit(num_qubits)
-        circuit.compose(_cores(values[None], coupling)[0], range(low), inplace=True)
+        circuit.compose(_cores(values[None], coupling, device)[0], range(low), inplace=True)
         circuit.cx(range(low), range(low, 2 * low))
         for unitary, qubits in (lower.T, range(low)), (upper, range(low, num_qubits)):
             circuit.compose(gate_circuit(unitary + 0j, elementary=True), qubits, inplace=True)

@@ -12,6 +12,7 @@ from qiskit.synthesis import TwoQubitWeylDecomposition
 from tqdm import tqdm
 
 from ..._checks import row_blocks
+from ..._devices import is_complex, to_host
 from .newton import MAX_NEWTON_QUBITS, best_wall, sure_gates, wall
 from .sweeps import BlockFit, fit_budget, nearest_gate, qubit_pairs
 
@@ -130,7 +131,7 @@ def without_phase(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def block_layout(fit: BlockFit, row: int) -> Layout:
     """Return one row's layout in a fit."""
-    real, known = not np.iscomplexobj(fit.target), qubit_pairs(fit.num_qubits, fit.coupling)
+    real, known = not is_complex(fit.target), qubit_pairs(fit.num_qubits, fit.coupling)
     pairs = [known[places[row]] for places in fit.places]
     return Layout("rotations" if real else "unitaries", fit.num_qubits, pairs, real)
 
@@ -165,9 +166,10 @@ def spread_sample(num_rows: int) -> np.ndarray:
     return np.linspace(0, num_rows - 1, min(num_rows, _SAMPLE)).astype(int)
 
 
-def batches(states: np.ndarray) -> Iterator[slice]:
-    """Cut states into batches that are large enough to be quick and stay in the cache."""
-    return row_blocks(len(states), max(states.shape[1], 512), entries=2**15)
+def batches(states: np.ndarray, device: str = "cpu") -> Iterator[slice]:
+    """Cut states into batches that are large enough to be quick and, on a CPU, stay in cache."""
+    size = max(states.shape[1], 512) if device == "cpu" else 128
+    return row_blocks(len(states), size, entries=2**15)
 
 
 def block_angles(fit: BlockFit, rows: Any = slice(None)) -> np.ndarray:
@@ -177,7 +179,7 @@ def block_angles(fit: BlockFit, rows: Any = slice(None)) -> np.ndarray:
         [2 * np.arctan2(np.abs(one), np.abs(zero)), np.angle(one) - np.angle(zero)], -1
     )
     parts = [first.reshape(len(first), -1)]
-    for single in fit.blocks:
+    for single in map(to_host, fit.blocks):
         blocks = nearest_gate(single[rows].astype(np.result_type(single, np.float64)))
         if np.iscomplexobj(blocks):
             parts.append(np.array([_unitary_angles(block) for block in blocks]))

@@ -9,11 +9,13 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from ..._devices import Array, beside, is_complex, namespace, to_device, to_host
+
 MAX_NEWTON_QUBITS = 8
 EXACT = 1e-12
 """An infidelity at which a fit stops."""
 
-_CZ = np.array([1, 1, 1, -1])
+_CZ = np.array([1.0, 1, 1, -1])
 
 
 def wall(num_qubits: int, num_gates: int) -> list[int]:
@@ -34,7 +36,13 @@ def sure_gates(num_qubits: int) -> int:
 
 
 def fit_wall(
-    states: np.ndarray, num_gates: int, *, seed: int = 0, enough: float = EXACT, steps: int = 300
+    states: np.ndarray,
+    num_gates: int,
+    *,
+    seed: int = 0,
+    enough: float = EXACT,
+    steps: int = 300,
+    device: str = "cpu",
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit each state until its infidelity is below ``enough`` or stops falling.
 
@@ -46,6 +54,7 @@ def fit_wall(
     lows, kinds = wall(num_qubits, num_gates), 2 if np.iscomplexobj(states) else 1
     start = np.random.default_rng(seed).uniform(-np.pi, np.pi, (num_qubits + 2 * num_gates, kinds))
     angles, damping = np.tile(start, (count, 1, 1)), np.full(count, 0.1)
+    states = to_device(states, device)
     errors = _infidelities(angles, lows, states)
     checked, active = errors.copy(), np.arange(count)
     for step in range(1, steps + 1):
@@ -63,51 +72,55 @@ def fit_wall(
     return np.pad(angles, ((0, 0), (0, 0), (0, 2 - kinds))), errors
 
 
-def best_wall(states: np.ndarray, num_gates: int) -> tuple[np.ndarray, np.ndarray]:
+def best_wall(
+    states: np.ndarray, num_gates: int, device: str = "cpu"
+) -> tuple[np.ndarray, np.ndarray]:
     """Return ``fit_wall``'s best over a few starts, where they are cheap or may be exact."""
     num_qubits = states.shape[1].bit_length() - 1
-    angles, errors = fit_wall(states, num_gates)
+    angles, errors = fit_wall(states, num_gates, device=device)
     thorough = num_qubits < 6 or not 2 * num_qubits < num_gates < sure_gates(num_qubits)
     for seed in range(1, 4 if thorough else 1):
         if len(rows := np.flatnonzero(errors > 100 * EXACT)):
-            again, again_errors = fit_wall(states[rows], num_gates, seed=seed)
+            again, again_errors = fit_wall(states[rows], num_gates, seed=seed, device=device)
             better = again_errors < errors[rows]
             angles[rows[better]], errors[rows[better]] = again[better], again_errors[better]
     return angles, errors
 
 
-def _infidelities(angles: np.ndarray, lows: list[int], states: np.ndarray) -> np.ndarray:
-    prepared = _simulate(angles, lows, derivatives=False)[..., 0]
-    return 1 - np.abs(np.vecdot(states, prepared)) ** 2
+def _infidelities(angles: np.ndarray, lows: list[int], states: Array) -> np.ndarray:
+    prepared = _simulate(beside(angles, states), lows, derivatives=False)[..., 0]
+    return 1 - np.abs(to_host(namespace(states).vecdot(states, prepared))) ** 2
 
 
 def _newton_step(
-    angles: np.ndarray, lows: list[int], states: np.ndarray, damping: np.ndarray
+    angles: np.ndarray, lows: list[int], states: Array, damping: np.ndarray
 ) -> np.ndarray:
-    columns = _simulate(angles, lows, derivatives=True)
-    prepared, jacobian = np.ascontiguousarray(columns[..., 0]), columns[..., 1:]
-    overlap = np.vecdot(states, prepared)[:, None]
-    residual = states * np.where(overlap == 0, 1, np.sign(overlap)) - prepared
-    if np.iscomplexobj(states):
+    xp, columns = namespace(states), _simulate(beside(angles, states), lows, derivatives=True)
+    prepared = xp.asarray(columns[..., 0], copy=True, device=states.device)
+    jacobian, overlap = columns[..., 1:], xp.vecdot(states, prepared)[:, None]
+    residual = states * xp.sign(xp.where(overlap == 0, 1, overlap)) - prepared
+    if is_complex(states):
         # The global phase is free, so no angle should be spent on it.
         jacobian = jacobian - prepared[..., None] * (prepared.conj()[:, None] @ jacobian)
-        jacobian, residual = (np.concatenate([z.real, z.imag], 1) for z in (jacobian, residual))
-    normal = jacobian.mT @ jacobian + damping[:, None, None] * np.eye(jacobian.shape[2])
-    return np.linalg.solve(normal, jacobian.mT @ residual[..., None]).reshape(angles.shape)
+        jacobian, residual = (xp.concat([z.real, z.imag], axis=1) for z in (jacobian, residual))
+    identity = xp.eye(jacobian.shape[2], device=states.device)
+    normal = jacobian.mT @ jacobian + beside(damping, states)[:, None, None] * identity
+    change = xp.linalg.solve(normal, jacobian.mT @ residual[..., None])
+    return to_host(change).reshape(angles.shape)
 
 
-def _simulate(angles: np.ndarray, lows: list[int], *, derivatives: bool) -> np.ndarray:
+def _simulate(angles: Array, lows: list[int], *, derivatives: bool) -> Array:
     """Return ``(n, dim, 1 + angles)``: the state and, if asked, its derivative in each angle."""
-    count, num_qubits = len(angles), angles.shape[1] - 2 * len(lows)
+    xp, count, num_qubits = namespace(angles), len(angles), angles.shape[1] - 2 * len(lows)
     turns = _rotations(angles)[:, :, : None if derivatives else 1]
     lower, upper = turns[:, num_qubits::2], turns[:, num_qubits + 1 :: 2]
     variants = [_kron(upper[:, :, :1], lower), _kron(upper[:, :, 1:], lower[:, :, :1])]
-    pairs = np.concatenate(variants, axis=2) * _CZ.astype(float)
+    pairs = xp.concat(variants, axis=2) * beside(_CZ, angles)
     steps = [
         *enumerate(turns.swapaxes(0, 1)[:num_qubits]),
         *zip(lows, pairs.swapaxes(0, 1), strict=True),
     ]
-    columns = np.zeros((count, 2**num_qubits, 1), turns.dtype)
+    columns = xp.zeros((count, 2**num_qubits, 1), dtype=turns.dtype, device=angles.device)
     columns[:, 0] = 1
     for low, gates in steps:
         side, width = gates.shape[-1], columns.shape[-1]
@@ -115,23 +128,25 @@ def _simulate(angles: np.ndarray, lows: list[int], *, derivatives: bool) -> np.n
         if derivatives:
             new = gates[:, 1:, None] @ columns[..., 0].reshape(count, 1, -1, side, 2**low)
             parts = moved.reshape(columns.shape), new.reshape(count, -1, columns.shape[1]).mT
-            columns = np.concatenate(parts, axis=2)
+            columns = xp.concat(parts, axis=2)
         else:
             columns = moved.reshape(columns.shape)
     return columns
 
 
-def _rotations(angles: np.ndarray) -> np.ndarray:
+def _rotations(angles: Array) -> Array:
     """Return ``(n, rotations, 1 + kinds, 2, 2)``: each ``u3(θ, φ, 0)`` and its derivatives."""
-    cos, sin = np.cos(angles[..., 0] / 2), np.sin(angles[..., 0] / 2)
+    xp = namespace(angles)
+    cos, sin = xp.cos(angles[..., 0] / 2), xp.sin(angles[..., 0] / 2)
     entries = [cos, -sin, sin, cos, -sin / 2, -cos / 2, cos / 2, -sin / 2]
-    turns = np.stack(entries, axis=-1).reshape(*cos.shape, 2, 2, 2)
+    turns = xp.stack(entries, axis=-1).reshape(*cos.shape, 2, 2, 2)
     if angles.shape[-1] == 1:
         return turns
-    turns = turns * np.exp(1j * angles[..., 1, None] * [0, 1])[:, :, None, :, None]
-    return np.concatenate([turns, turns[:, :, :1] * np.array([[0], [1j]])], axis=2)
+    lower = beside(np.array([0, 1j]), angles)
+    turns = turns * xp.exp(angles[..., 1, None] * lower)[:, :, None, :, None]
+    return xp.concat([turns, turns[:, :, :1] * lower[:, None]], axis=2)
 
 
-def _kron(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+def _kron(upper: Array, lower: Array) -> Array:
     product = upper[..., :, None, :, None] * lower[..., None, :, None, :]
     return product.reshape(*product.shape[:-4], 4, 4)

@@ -4,7 +4,8 @@ With the other blocks fixed, the overlap is linear in a block, so the best block
 of a 4×4 environment. A sweep updates each in turn, and may move it to a better pair of qubits.
 Real states get rotations in SO(4), which take 2 CX where a unitary takes 3.
 
-Every operation acts on each row alone, so a row's result is the same to the last bit in any batch.
+Every operation acts on each row alone, so on the CPU a row's result is the same to the last bit in
+any batch.
 """
 
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from functools import cache
 from itertools import combinations, pairwise
 
 import numpy as np
+
+from ..._devices import Array, beside, is_complex, namespace, to_device, to_host
 
 # Each update overshoots by this factor, which converges several times faster than exact steps.
 _OVERSHOOT = 1.55
@@ -29,43 +32,50 @@ def qubit_pairs(num_qubits: int, coupling: str) -> tuple[tuple[int, int], ...]:
 class BlockFit:
     """A product state followed by blocks, being fitted to each of ``states``.
 
+    The states and the blocks are on ``device``. Their places are chosen on the CPU.
+
     Attributes:
         product: ``(n, qubits, 2)``, each qubit's state before the blocks.
         blocks: Each ``(n, 4, 4)``, in the order applied. A pair's lower qubit is bit 0.
         places: Each ``(n,)``, a block's index in ``qubit_pairs``.
     """
 
-    def __init__(self, states: np.ndarray, coupling: str, *, shared: bool = False) -> None:
+    def __init__(
+        self, states: np.ndarray, coupling: str, *, shared: bool = False, device: str = "cpu"
+    ) -> None:
         """With ``shared``, every row keeps its blocks on the same pairs."""
         self.num_qubits, self.shared = states.shape[1].bit_length() - 1, shared
         self.coupling = coupling
         self.product, start = _nearest_product(states)
         single = np.complex64 if np.iscomplexobj(states) else np.float32
-        self.start, self.target = start.astype(single), states.astype(single)
-        self.blocks: list[np.ndarray] = []
+        self.start, self.target = (to_device(s.astype(single), device) for s in (start, states))
+        self.blocks: list[Array] = []
         self.places: list[np.ndarray] = []
         self._pulled_back = self.target
         noise = np.random.default_rng(0).normal(size=states.shape[1]) / states.shape[1] ** 0.5
         self._noise = noise.astype(np.float32)
-        self._offsets = (np.arange(len(states)) * states.shape[1])[:, None]
+        self._offsets = to_device((np.arange(len(states)) * states.shape[1])[:, None], device)
+        tables = (to_device(table, device) for table in _tables(self.num_qubits, coupling))
+        self._orders, self._groups, self._traces = tables
+        self._identity = to_device(np.eye(4, dtype=single), device)
 
     def fidelities(self) -> np.ndarray:
         """Return each row's fidelity so far: nearly after ``polish``, to 1e-6 after ``sweep``."""
-        return np.abs(np.vecdot(self.start, self._pulled_back)) ** 2
+        return np.abs(to_host(namespace(self.start).vecdot(self.start, self._pulled_back))) ** 2
 
     def insert(self, positions: np.ndarray, places: np.ndarray) -> None:
         """Add identity blocks on ``(n, new)`` ``places``, before the blocks at ``positions``."""
         (count, new), rows = positions.shape, np.arange(len(positions))[:, None]
-        identity = np.tile(np.eye(4, dtype=self.target.dtype), (count, 1, 1))
+        xp = namespace(self.target)
+        identity = xp.tile(self._identity, (count, 1, 1))
         old = np.tile(np.arange(len(self.blocks)), (count, 1))
         order = np.argsort(np.hstack([old, positions - 0.5]), axis=1, kind="stable")
-        blocks = np.stack(self.blocks + [identity] * new, axis=1)[rows, order]
-        self.blocks = list(np.ascontiguousarray(blocks.swapaxes(0, 1)))
+        self.blocks = list(xp.stack(self.blocks + [identity] * new)[order.T.copy(), rows.T])
         self.places = list(np.column_stack([*self.places, places])[rows, order].T)
 
     def add(self, count: int) -> None:
         """Add up to ``count`` identity blocks, on different pairs, where they can gain most."""
-        orders, rows = _tables(self.num_qubits, self.coupling)[0], np.arange(len(self.target))
+        orders, rows = self._orders, np.arange(len(self.target))
         before, after = self.start, self._pulled_back
         gains = [self._best_pairs(before, after)]
         for block, place in zip(self.blocks, self.places, strict=True):
@@ -77,7 +87,7 @@ class BlockFit:
         self.insert(scores.argmax(axis=2)[rows[:, None], places], places)
 
     def sweep(
-        self, *, move: bool = False, overshoot: bool = False, aim: np.ndarray | None = None
+        self, *, move: bool = False, overshoot: bool = False, aim: Array | None = None
     ) -> None:
         """Update every block from first to last, and back again."""
         pushed, pulled = self.start, self._pulled_back
@@ -95,29 +105,28 @@ class BlockFit:
         # Symmetric states, such as graph states, sit on saddles where no block has a gradient. A
         # little fixed noise in the target tips them off, and fades as the fit becomes exact.
         left = np.sqrt(np.maximum(1 - self.fidelities(), 0))[:, None]
-        aim = self.target + _NOISE * left * self._noise
+        aim = self.target + beside(_NOISE * left * self._noise, self.target)
         for _ in range(sweeps):
             self.sweep(overshoot=True, aim=aim)
 
     def _update(
         self,
         k: int,
-        old: np.ndarray,
-        before: np.ndarray,
-        after: np.ndarray,
+        old: Array,
+        before: Array,
+        after: Array,
         move: bool,
         overshoot: bool,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[Array, Array, Array]:
         """Refit block ``k``, and carry both states past it."""
-        orders = _tables(self.num_qubits, self.coupling)[0]
+        orders = self._orders
         order = orders[self.places[k]] + self._offsets
         wanted = old @ _split(after, order)
         after = _merge(wanted, order)
         if move:
             place = self._best_pairs(before, after, self.places[k]).argmax(axis=1)
-            old = np.where(
-                (place == self.places[k])[:, None, None], old, np.eye(4, dtype=old.dtype)
-            )
+            stays = beside(place == self.places[k], old)
+            old = namespace(old).where(stays[:, None, None], old, self._identity)
             self.places[k], order = place, orders[place] + self._offsets
             wanted = _split(after, order)
         given = _split(before, order)
@@ -127,13 +136,12 @@ class BlockFit:
             block = nearest_gate(old + _OVERSHOOT * (block - old))
         return _merge(block @ given, order), after, block
 
-    def _best_pairs(self, before: np.ndarray, after: np.ndarray, *also: np.ndarray) -> np.ndarray:
+    def _best_pairs(self, before: Array, after: Array, *also: np.ndarray) -> np.ndarray:
         """Return, for each row and promising pair, the overlap that a block there would reach."""
-        _, groups, traces = _tables(self.num_qubits, self.coupling)
         rows = len(before)
-        left, right = (np.take(state, groups, axis=1) for state in (after, before))
+        left, right = (_take(state, self._groups) for state in (after, before))
         wide = (left @ right.conj().mT).reshape(rows, -1)
-        environments = np.take(wide, traces, axis=1).sum(axis=1).reshape(rows, -1, 4, 4)
+        environments = to_host(_take(wide, self._traces).sum(1)).reshape(rows, -1, 4, 4)
         # A block gains most where its gradient is large; only those pairs are scored exactly.
         skew = (environments - environments.conj().mT).reshape(rows, -1, 16)
         slopes = self._pooled(np.vecdot(skew, skew).real)
@@ -150,21 +158,29 @@ class BlockFit:
         return np.broadcast_to(scores.mean(axis=0), scores.shape) if self.shared else scores
 
 
-def nearest_gate(matrices: np.ndarray) -> np.ndarray:
+def nearest_gate(matrices: Array) -> Array:
     """Return the nearest unitaries or, for real matrices, the nearest rotations."""
-    left, _, right = np.linalg.svd(matrices)
-    if not np.iscomplexobj(matrices):
-        left[..., -1] *= np.sign(np.linalg.det(left @ right))[..., None]
+    xp = namespace(matrices)
+    left, _, right = xp.linalg.svd(matrices)
+    if not is_complex(matrices):
+        left[..., -1] *= xp.sign(xp.linalg.det(left @ right))[..., None]
     return left @ right
 
 
-def _split(states: np.ndarray, order: np.ndarray) -> np.ndarray:
-    return np.take(states, order, mode="wrap").reshape(len(states), 4, -1)
+def _take(rows: Array, columns: Array) -> Array:
+    # NumPy's `take` is quicker than its indexing; Torch's does not take columns.
+    return np.take(rows, columns, axis=1) if isinstance(rows, np.ndarray) else rows[:, columns]
 
 
-def _merge(parts: np.ndarray, order: np.ndarray) -> np.ndarray:
-    states = np.empty(parts.size, parts.dtype)
-    states[order.reshape(-1)] = parts.reshape(-1)
+def _split(states: Array, order: Array) -> Array:
+    options = {"mode": "wrap"} if isinstance(states, np.ndarray) else {}  # Skips a check.
+    return states.take(order, **options).reshape(len(states), 4, -1)
+
+
+def _merge(parts: Array, order: Array) -> Array:
+    parts = parts.reshape(-1)
+    states = namespace(parts).empty_like(parts)
+    states[order.reshape(-1)] = parts
     return states.reshape(order.shape)
 
 
@@ -219,9 +235,11 @@ def grow(fit: BlockFit, count: int) -> Iterator[None]:
         yield
 
 
-def fit_budget(states: np.ndarray, count: int, coupling: str, *, shared: bool = False) -> BlockFit:
+def fit_budget(
+    states: np.ndarray, count: int, coupling: str, *, shared: bool = False, device: str = "cpu"
+) -> BlockFit:
     """Return the best fit that we can find with ``count`` blocks."""
-    fit = BlockFit(states, coupling, shared=shared)
+    fit = BlockFit(states, coupling, shared=shared, device=device)
     for _ in grow(fit, count):
         pass
     fit.sweep(move=True)
