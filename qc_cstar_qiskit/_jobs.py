@@ -41,7 +41,8 @@ def spread(
         threads: For a function that releases the GIL. Workers are then threads unless a backend
             is configured and, if no number is given either, up to this many share BLAS's cores.
     """
-    workers, options = effective_n_jobs(n_jobs), {"prefer": "threads"} if threads else {}
+    workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)  # Dask ignores the number.
+    options = {"prefer": "threads"} if threads else {}
     unasked = n_jobs is None and workers == 1 and threads > 0
     if workers == 1 and not unasked:
         yield from (function(*task) for task in tasks)
@@ -61,7 +62,7 @@ def spread(
 def _run(home: tuple[str, int, int], function: Callable[..., T], *arguments: Any) -> T:
     """Run a task. joblib's own cap on a process's threads gives way to ``OMP_NUM_THREADS``."""
     host, process, share = home
-    limit = nullcontext()
+    limit: Any = nullcontext()
     if host == socket.gethostname() and process != os.getpid():
         blas, cores = _blas()
         limit = blas.limit(limits=min(cores, share))

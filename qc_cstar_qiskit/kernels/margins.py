@@ -20,13 +20,16 @@ LONG = 256
 _DIRECTIONS = 48
 
 
-def main_directions(states: Array) -> Array:
-    """Return orthonormal ``(dim, few)`` columns whose span holds much of a typical state."""
+def main_directions(states: Array) -> Array | None:
+    """Return orthonormal ``(dim, few)`` columns that span most of a typical long state, if any."""
+    if states.shape[1] < LONG:
+        return None
     sample = to_host(states[:: max(1, len(states) // 768)])
     basis = np.random.default_rng(0).normal(size=(sample.shape[1], _DIRECTIONS))
     for _ in range(2):
         basis = np.linalg.qr(sample.T @ (sample.conj() @ basis.astype(sample.dtype)))[0]
-    return beside(basis, states)
+    held = np.linalg.norm(sample @ basis.conj(), axis=1) ** 2
+    return beside(basis, states) if np.median(held) > 0.5 else None
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,10 @@ class Margins:
 
     def __init__(self, states: Array, signs: np.ndarray, bounds: np.ndarray) -> None:
         self.states, self.signs, self.bounds, self.along = states, signs, bounds, None
-        if states.shape[1] >= LONG:
-            xp, along = namespace(states), states @ main_directions(states).conj()
-            self.across = np.maximum(1 - to_host(xp.vecdot(along, along).real), 0) + 1e-5
-            self.along = along if np.median(self.across) < 0.5 else None
+        if (basis := main_directions(states)) is not None:
+            self.along = along = states @ basis.conj()
+            held = to_host(namespace(states).vecdot(along, along).real)
+            self.across = np.maximum(1 - held, 0) + 1e-5
 
     def excess(self, decision: Decision, *, rough: bool = False) -> np.ndarray:
         """Return the values. A row that surely meets the optimality conditions gets an estimate.

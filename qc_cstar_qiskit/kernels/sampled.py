@@ -13,15 +13,28 @@ from ..runtime.plans import Plan
 from ..runtime.runner import Runner
 from ..runtime.work import Sweep
 from .exact import ProjectorSums, check_kernel_size, fidelities
-from .tomography import MAX_PAULI_QUBITS, densities, pauli_settings
+from .tomography import (
+    MAX_FEW_QUBITS,
+    MAX_PAULI_QUBITS,
+    densities,
+    few_settings,
+    fitted_densities,
+    pauli_settings,
+)
+
+# For each method that measures states: its most qubits, its settings, and its estimate.
+_TOMOGRAPHY = {
+    "pauli": (MAX_PAULI_QUBITS, pauli_settings, densities),
+    "few": (MAX_FEW_QUBITS, few_settings, fitted_densities),
+}
 
 
 class Experiment:
     """The measurements that compare the states ``left`` with the states ``right``.
 
-    It takes one of two methods. ``"overlap"`` runs a circuit for each distinct pair of states.
+    It takes one of three methods. ``"overlap"`` runs a circuit for each distinct pair of states.
     ``"pauli"`` measures each distinct state in ``3**num_qubits`` settings, and does the comparing
-    classically.
+    classically. ``"few"`` does so in about 10 settings, and is taken only if asked for.
 
     Args:
         runner: Where to measure.
@@ -53,16 +66,18 @@ class Experiment:
         self.method = (
             min(counts, key=counts.__getitem__) if runner.method == "auto" else runner.method
         )
-        if self.method not in counts:
+        if self.method in _TOMOGRAPHY and self.num_qubits > (most := _TOMOGRAPHY[self.method][0]):
             raise ValueError(
-                f"method='pauli' takes at most {MAX_PAULI_QUBITS} qubits; got {self.num_qubits}."
+                f"method={self.method!r} takes at most {most} qubits; got {self.num_qubits}."
             )
+        if self.method == "few":
+            counts["few"] = len(self._measured) * len(few_settings(self.num_qubits))
         self._count = counts[self.method]
 
     @property
     def gives_states(self) -> bool:
         """Whether the result is pure states, which need no kernel matrix to hold them."""
-        return self.method == "pauli" and self.runner.mitigate
+        return self.method != "overlap" and self.runner.mitigate
 
     def plan(self) -> Plan:
         """Return what running it would cost."""
@@ -112,13 +127,12 @@ class Experiment:
         return np.searchsorted(self._measured, ids)
 
     def _densities(self) -> np.ndarray:
-        settings, dim = pauli_settings(self.num_qubits), 2**self.num_qubits
+        _, choose, estimate = _TOMOGRAPHY[self.method]
+        settings, dim = choose(self.num_qubits), 2**self.num_qubits
         sweep = Sweep(
             self._template(), self.angles[self._measured], settings, np.arange(self._count)
         )
-        return densities(
-            self.runner._sweep(self.method, sweep, dim).reshape(-1, len(settings), dim)
-        )
+        return estimate(self.runner._sweep(self.method, sweep, dim).reshape(-1, len(settings), dim))
 
     def _overlaps(self) -> np.ndarray:
         left, right, size = self.left, self.right, len(self.angles)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, eye_array
 from .._devices import to_device, to_host
 from .._jobs import spread
 from .exact import ProjectorSums, fidelities
-from .margins import LONG, main_directions
+from .margins import main_directions
 from .working_set import WORKING_ROWS, fit_libsvm, in_working_precision, solve_pair
 
 # Each thread holds a working set, so this bounds memory on a machine with many cores.
@@ -110,11 +110,11 @@ def winners(
     def elect(sums: ProjectorSums, states: np.ndarray) -> np.ndarray:
         return tally(sums.expectations(states) + intercepts, num_classes)[0].argmax(axis=1)
 
-    if rows.shape[1] < LONG or num_classes < 5 or len(rows) < 100 * num_classes:
+    many = num_classes >= 5 and len(rows) >= 100 * num_classes
+    if not many or (basis := main_directions(observables.states)) is None:
         return elect(observables, rows)
-    basis = main_directions(observables.states).conj()
-    shadows = ProjectorSums(observables.states @ basis, observables.weights)
-    guesses = elect(shadows, rows @ to_host(basis))
+    shadows = ProjectorSums(observables.states @ basis.conj(), observables.weights)
+    guesses = elect(shadows, rows @ to_host(basis).conj())
     first, second = np.triu_indices(num_classes, 1)
     sure = np.zeros(len(rows), dtype=bool)
     for guess in np.unique(guesses):

@@ -24,7 +24,8 @@ class Plan:
     Attributes:
         backend: The device's name.
         method: ``"overlap"``, a circuit per pair of states; ``"pauli"``, ``3**num_qubits``
-            circuits per state; or ``"circuits"``, for circuits given as they are.
+            circuits per state; ``"few"``, about 10 per state; or ``"circuits"``, for circuits given
+            as they are.
         num_circuits: Circuits, after broadcasting.
         num_executions: Circuits times shots.
         two_qubit_gates: In the largest circuit, on this device.

@@ -40,7 +40,7 @@ class Runner:
         max_seconds: On a real device, a call that would take more device time is refused.
         min_fidelity: A circuit whose expected fidelity is lower is refused. Pass 0 to insist.
         method: How kernels are measured: ``"overlap"``, ``"pauli"``, or ``"auto"`` for whichever
-            takes fewer circuits.
+            takes fewer circuits. Or ``"few"``: about 10 circuits a state, with more shot noise.
         max_cx: For kernels, a budget of CX gates per state. An encoder that needs more has its
             states refitted on a line within it, which below the exact count changes them.
         mitigate: Whether kernels and decision values are corrected for noise. Counts never are.
@@ -90,7 +90,7 @@ class Runner:
             )
         if not isinstance(journal, str | os.PathLike | None):
             raise ValueError(f"journal must be a folder, 'auto' or None; got {journal!r}.")
-        check_choice("method", method, ("auto", "overlap", "pauli"))
+        check_choice("method", method, ("auto", "overlap", "pauli", "few"))
         switches = {"mitigate": mitigate, "twirling": twirling, "emulate": emulate}
         for name, value in {**switches, "dynamical_decoupling": dynamical_decoupling}.items():
             check_choice(name, value, (True, False))

@@ -42,6 +42,15 @@ def test_transform_gives_the_states_that_one_layout_really_prepares(
     assert near > 0.85
 
 
+def test_a_layouts_simulator_is_built_once_per_fit(monkeypatch):
+    X = random_states(3, 16)
+    encoder = AmplitudeEncoder(max_cx=3).fit(X)
+    expected = encoder.transform(X)
+    monkeypatch.setattr("qc_cstar_qiskit.estimators.amplitude_encoder.StateSimulator", None)
+    assert np.array_equal(encoder.transform(X), expected)
+    np.testing.assert_allclose(encoder.set_params(max_cx=None).fit_transform(X), X)
+
+
 def test_a_generous_budget_is_exact():
     X = random_states(4, 16)
     for coupling in "all", "line":

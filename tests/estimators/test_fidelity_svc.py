@@ -60,6 +60,23 @@ def test_twenty_thousand_noisy_rows_never_need_their_gram_matrix():
     assert peak < 8 * 20_000**2 / 10
 
 
+def test_memory_mapped_rows_are_predicted_in_bounded_memory(tmp_path):
+    tile = np.random.default_rng(0).integers(1, 256, (50, 1024), dtype=np.uint8)
+    model = FidelitySVC(AmplitudeEncoder(), C=100).fit(tile[:6], np.arange(6) % 3)
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.uint8, (60_000, 1024))
+    X.reshape(-1, *tile.shape)[:] = tile
+    tracemalloc.start()
+    labels, decisions = model.predict(X), model.decision_function(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.6 * 8 * X.size
+    assert np.array_equal(labels, np.tile(model.predict(tile), 1200))
+    np.testing.assert_allclose(decisions[-50:], model.decision_function(tile), atol=1e-9)
+    X[20_001] = 0
+    with pytest.raises(ValueError, match="zeros in row 20001,"):
+        model.predict(X)
+
+
 def test_rows_of_zero_weight_are_left_out_of_the_encoder_too(iris):
     X, y = iris
     model = FidelitySVC(CStarEncoder(epochs=3, random_state=0))

@@ -37,3 +37,12 @@ def test_both_routes_to_expectations_match_the_definition(size, dim, real):
     np.testing.assert_allclose(
         sums.matrices(), np.tensordot(weights.toarray(), outer, 1), atol=1e-12
     )
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_long_states_fold_into_strips_that_give_the_same_expectations(real):
+    states, rows = random_states(900, 301, 0, real=real), random_states(1400, 301, 1)
+    weights = random_array((2, 900), density=0.6, format="csr", rng=0)
+    sums, expected = ProjectorSums(states, weights), np.abs(rows.conj() @ states.T) ** 2 @ weights.T
+    np.testing.assert_allclose(sums.expectations(rows), expected, atol=1e-12)
+    np.testing.assert_allclose(sums.subset([1]).expectations(rows), expected[:, 1:], atol=1e-12)

@@ -1,16 +1,19 @@
 import numpy as np
 import pytest
+from sklearn.frozen import FrozenEstimator
 
 from qc_cstar_qiskit import AmplitudeEncoder, EncoderKernel, FidelitySVC, Runner
 from qc_cstar_qiskit.kernels.sampled import nearest_psd
+from qc_cstar_qiskit.kernels.tomography import fitted_densities
+from qc_cstar_qiskit.runtime.mitigation import nearest_pure_states
 
 from ..oracles import literal_kernel, random_states
 
 
 @pytest.mark.parametrize("mitigate", [False, True])
-@pytest.mark.parametrize("method", ["overlap", "pauli"])
+@pytest.mark.parametrize("method", ["overlap", "pauli", "few"])
 @pytest.mark.parametrize("dim", [2, 3, 8])
-def test_either_method_converges_on_the_exact_values(dim, method, mitigate, circuits_run):
+def test_each_method_converges_on_the_exact_values(dim, method, mitigate, circuits_run):
     states, y = random_states(6, dim), [0, 1, 2] * 2
     runner = Runner(shots=10**7, seed=0, method=method, mitigate=mitigate)
     kernel = EncoderKernel(AmplitudeEncoder().fit(states), runner)
@@ -50,3 +53,34 @@ def test_repair_keeps_a_valid_matrix_with_repeated_eigenvalues():
 
 def test_repair_drops_the_negative_eigenvalue():
     np.testing.assert_allclose(nearest_psd(np.array([[1.0, 2], [2, 1]])), np.full((2, 2), 1.5))
+
+
+@pytest.mark.parametrize("backend", ["aer", "fake_manila"])
+def test_ten_circuits_find_a_state_of_four_qubits(backend, iris, iris_encoder):
+    runner = Runner(backend, seed=0, method="few", emulate=True)
+    model = FidelitySVC(FrozenEstimator(iris_encoder), decision_function_shape="ovo").fit(*iris)
+    X, plan = iris[0], model.plan(iris[0][:1], runner)
+    assert (plan.method, plan.num_circuits, plan.two_qubit_gates) == ("few", 10, 9)
+    measured = model.decision_function(X, runner=runner)
+    np.testing.assert_allclose(measured, model.decision_function(X), atol=0.15)
+
+
+@pytest.mark.parametrize("qubits", [3, 4, 5])
+def test_few_settings_tell_symmetric_states_apart(qubits):
+    dim = 2**qubits
+    basis, ends = np.eye(dim), np.eye(dim)[[0, -1]]
+    ghz = np.array([[1, 1], [1, -1], [1, 1j], [1, -1j]]) @ ends
+    w = basis[2 ** np.arange(qubits)].sum(axis=0)
+    states = np.vstack([basis[:3], ghz, w, np.ones(dim), random_states(4, dim)])
+    encoder, runner = AmplitudeEncoder().fit(states), Runner(seed=0, shots=10**5, method="few")
+    measured, unit = EncoderKernel(encoder, runner).evaluate(states), encoder.transform(states)
+    np.testing.assert_allclose(measured, literal_kernel(unit, unit), atol=0.01)
+
+
+def test_few_settings_refuse_pure_noise_and_too_many_qubits():
+    noise = np.random.default_rng(0).multinomial(1024, np.full(16, 1 / 16), (9, 10)) / 1024
+    with pytest.raises(RuntimeError, match="returned noise"):
+        nearest_pure_states(fitted_densities(noise), 1024)
+    states = random_states(2, 128)
+    with pytest.raises(ValueError, match="'few' takes at most 6 qubits; got 7"):
+        EncoderKernel(AmplitudeEncoder().fit(states), Runner(method="few")).plan(states)

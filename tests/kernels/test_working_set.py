@@ -5,6 +5,7 @@ from sklearn.svm import SVC
 from qc_cstar_qiskit.kernels import working_set
 
 from ..oracles import random_states
+from .test_margins import clustered_states
 
 # dimension, real, label noise, label offset, C
 PROBLEMS = {
@@ -39,3 +40,26 @@ def test_small_working_sets_reach_the_solution_of_libsvm(problem, monkeypatch):
     assert (signs * scores)[alpha < bounds].min() > 1 - 1e-3
     assert (signs * scores)[alpha > 0].max() < 1 + 1e-3
     assert max(sizes) < 450
+
+
+@pytest.mark.parametrize(
+    ("count", "dim", "real", "limit", "most"),
+    [(30_000, 8, False, 600, 40), (1500, 256, True, 400, 20)],
+)
+def test_crowded_margins_meet_the_optimality_conditions_in_few_rounds(
+    count, dim, real, limit, most, monkeypatch
+):
+    states, labels = clustered_states(count, dim, 2, real=real)
+    signs, bounds = 1.0 - 2 * labels, np.random.default_rng(0).uniform(0.5, 2, count)
+    rounds, fit = iter(range(most)), working_set.fit_libsvm
+    monkeypatch.setattr(working_set, "fit_libsvm", lambda *a: (next(rounds), fit(*a))[1])
+
+    alpha, intercept = working_set.solve_pair(states, signs, bounds, 1e-3, limit=limit)
+
+    observable = (states.T * alpha * signs) @ states.conj()
+    margins = signs * (np.sum(states.conj() @ observable * states, axis=1).real + intercept)
+    assert np.count_nonzero(alpha) > limit
+    assert ((alpha >= 0) & (alpha <= bounds)).all()
+    assert alpha @ signs == pytest.approx(0, abs=1e-7)
+    assert margins[alpha < bounds].min() > 1 - 1e-3
+    assert margins[alpha > 0].max() < 1 + 1e-3
