@@ -47,6 +47,11 @@ class Decision:
     scores: np.ndarray
     squared_norm: float
 
+    @property
+    def objective(self) -> float:
+        """The dual objective."""
+        return float(self.alpha.sum()) - self.squared_norm / 2
+
 
 class Margins:
     """Gives each row's ``signsᵢ f(ψᵢ) − 1``, for one decision function after another."""

@@ -18,6 +18,7 @@ from sklearn.svm import SVC
 
 from .._checks import row_blocks
 from .._devices import Array, to_device
+from .._linalg import distinct_rows
 from .exact import ProjectorSums, fidelities
 from .margins import LONG, Decision, Margins
 
@@ -25,7 +26,6 @@ WORKING_ROWS = 3072
 """The usual limit of a working set, whose Gram matrix then takes 72 MiB."""
 
 _PATIENCE = 3
-_MAX_SEARCHES = 100
 
 
 def fit_libsvm(gram: np.ndarray, labels: np.ndarray, bounds: np.ndarray, tol: float) -> SVC:
@@ -62,6 +62,18 @@ def solve_pair(
         limit: The most rows in a working set. It is raised if progress stalls.
         device: Where the products of states are taken.
     """
+    if len(states) > limit and _many_copies(states):
+        # Copies of a few rows would fill a working set, so each row's copies become one.
+        firsts, ids = distinct_rows(np.column_stack([signs, states]))
+        totals = np.bincount(ids, bounds)
+        alpha, intercept = _solve_distinct(states[firsts], signs[firsts], totals, tol, limit, device)
+        return (alpha / totals)[ids] * bounds, intercept
+    return _solve_distinct(states, signs, bounds, tol, limit, device)
+
+
+def _solve_distinct(
+    states: np.ndarray, signs: np.ndarray, bounds: np.ndarray, tol: float, limit: int, device: str
+) -> tuple[np.ndarray, float]:
     if device == "cpu":
         states = in_working_precision(states, bounds.sum(), tol)
     states = to_device(states, device)
@@ -78,9 +90,9 @@ def solve_pair(
     rough, margins = solve(inflated, 10 * tol, work, None), Margins(states, signs, bounds)
     excess = margins.excess(rough, rough=True)
     alpha, kept = np.zeros(len(states)), np.flatnonzero(rough.alpha)
-    if np.count_nonzero(excess < 0) > 2 * limit:
-        alpha, excess = _approach(solve, margins, rough.alpha, excess, tol, limit // 2)
-        kept = kept[:0]
+    crowded = np.count_nonzero(excess < 0) > 2 * limit
+    if crowded and (near := _approach(solve, margins, rough.alpha, excess, tol, limit)):
+        (alpha, excess), kept = near, kept[:0]
     best, least, stalls, violation = 0.0, np.inf, 0, _violation(excess, alpha, bounds)
 
     while True:
@@ -102,7 +114,7 @@ def solve_pair(
 
         # libsvm is exact only to its tolerance, so sets could repeat. When a round gains nothing,
         # ask for more precision; if that fails too, let the set grow, which has to end.
-        objective, kept = alpha.sum() - decision.squared_norm / 2, work[:0]
+        objective, kept = decision.objective, work[:0]
         if objective <= best * (1 + 1e-9) and worst > 0.99 * least:
             stalls += 1
             if stalls > 2 * _PATIENCE:
@@ -112,26 +124,34 @@ def solve_pair(
 
 def _approach(
     solve: "_Solver", margins: Margins, point: np.ndarray, held: np.ndarray, tol: float, limit: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return dual weights that few rows contradict, and their excess margins.
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return dual weights near the optimum and their excess margins, or ``None`` if it stalls early.
 
     Around the best primal ``point`` so far, with excess margins ``held``, the objective is that of
     the rows nearest the margin and of each class's mean row inside it. So the solution of that
     small problem lies downhill, and the point moves toward it for as long as the objective falls.
+    If that stalls, the set doubles and the mean rows outside the margin join in.
     """
     signs, bounds, none = margins.signs, margins.bounds, np.zeros(len(point))
-    for _ in range(_MAX_SEARCHES):
-        work, inside = _nearest(np.abs(held), signs, limit), held < 0
-        inside[work] = False
-        groups = _group(np.flatnonzero(inside), none, bounds, signs, inside)
-        decision = solve(bounds, 10 * tol, work, groups)
+    primals, dual, best, wide = [np.inf] * 2, 0.0, None, False
+    while True:
+        work, inside = _nearest(np.abs(held), signs, limit if wide else limit // 2), held < 0
+        others = inside | wide
+        others[work] = False
+        groups = _group(np.flatnonzero(others), none, bounds, signs, inside)
+        decision = solve(bounds, tol / 2 if wide else 10 * tol, work, groups)
         alpha, excess = decision.alpha, margins.excess(decision)
-        wrong = np.count_nonzero(np.delete(_violation(excess, alpha, bounds), work) > tol)
+        if np.count_nonzero(np.delete(_violation(excess, alpha, bounds), work) > tol) <= limit // 32:
+            return alpha, excess
+        if decision.objective > dual:
+            dual, best = decision.objective, (alpha, excess)
         step = _line_search(bounds, point, held, alpha - point, excess - held)
-        if wrong <= limit // 16 or step < 1e-5:
-            break
         point, held = point + step * (alpha - point), held + step * (excess - held)
-    return alpha, excess
+        primals.append(primal := point @ (held + 1) / 2 + bounds @ np.maximum(-held, 0))
+        if not primals[-5 if wide else -3] - primal > max(0.005 * (primal - dual), 1e-7 * primal):
+            if wide:
+                return best if dual > 0.9 * primal else None
+            primals, wide = [np.inf] * 4, True
 
 
 def _line_search(
@@ -155,6 +175,12 @@ def _line_search(
 def _violation(excess: np.ndarray, alpha: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Inside the margin a row needs all its weight, and outside it none."""
     return np.where(excess < 0, -excess * (alpha < bounds), excess * (alpha > 0))
+
+
+def _many_copies(states: np.ndarray) -> bool:
+    """Return whether a sample of the rows has a tenth or more that repeat others."""
+    sample = states[_spread(np.arange(len(states)), max(64, 2**20 // max(256, states.shape[1])))]
+    return len({row.tobytes() for row in sample}) < 0.9 * len(sample)
 
 
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:
