@@ -66,7 +66,9 @@ def solve_pair(
         # Copies of a few rows would fill a working set, so each row's copies become one.
         firsts, ids = distinct_rows(np.column_stack([signs, states]))
         totals = np.bincount(ids, bounds)
-        alpha, intercept = _solve_distinct(states[firsts], signs[firsts], totals, tol, limit, device)
+        alpha, intercept = _solve_distinct(
+            states[firsts], signs[firsts], totals, tol, limit, device
+        )
         return (alpha / totals)[ids] * bounds, intercept
     return _solve_distinct(states, signs, bounds, tol, limit, device)
 
@@ -125,7 +127,7 @@ def _solve_distinct(
 def _approach(
     solve: "_Solver", margins: Margins, point: np.ndarray, held: np.ndarray, tol: float, limit: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return dual weights near the optimum and their excess margins, or ``None`` if it stalls early.
+    """Return dual weights near the optimum and their excess margins; ``None`` if it stalls.
 
     Around the best primal ``point`` so far, with excess margins ``held``, the objective is that of
     the rows nearest the margin and of each class's mean row inside it. So the solution of that
@@ -141,7 +143,10 @@ def _approach(
         groups = _group(np.flatnonzero(others), none, bounds, signs, inside)
         decision = solve(bounds, tol / 2 if wide else 10 * tol, work, groups)
         alpha, excess = decision.alpha, margins.excess(decision)
-        if np.count_nonzero(np.delete(_violation(excess, alpha, bounds), work) > tol) <= limit // 32:
+        if (
+            np.count_nonzero(np.delete(_violation(excess, alpha, bounds), work) > tol)
+            <= limit // 32
+        ):
             return alpha, excess
         if decision.objective > dual:
             dual, best = decision.objective, (alpha, excess)
