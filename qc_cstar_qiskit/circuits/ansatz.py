@@ -1,6 +1,7 @@
 """The circuits of the two ansätze, from their trained weights."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -28,9 +29,18 @@ def line_template(
     Returns:
         A circuit whose parameters are ordered as ``(round, qubit, [θ, φ])``.
     """
+    entries = blocks.astype(np.complex128).tobytes()
+    return _line_template(num_qubits, tuple(map(tuple, layout)), entries, elementary).copy()
+
+
+@lru_cache(8)  # Building it takes as long as binding hundreds of rows.
+def _line_template(
+    num_qubits: int, layout: tuple[tuple[int, ...], ...], entries: bytes, elementary: bool
+) -> QuantumCircuit:
     circuit = QuantumCircuit(num_qubits)
-    angles, matrices = iter(ParameterVector("x", 2 * num_qubits * (len(layout) + 1))), iter(blocks)
-    for lows in [*layout, []]:
+    angles = iter(ParameterVector("x", 2 * num_qubits * (len(layout) + 1)))
+    matrices = iter(np.frombuffer(entries, np.complex128).reshape(-1, 4, 4))
+    for lows in [*layout, ()]:
         for qubit in range(num_qubits):
             circuit.append(U3Gate(next(angles), next(angles), 0.0), [qubit])
         for low in lows:

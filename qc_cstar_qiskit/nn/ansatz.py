@@ -1,5 +1,7 @@
 """The two ways in which a front end's ``num_inputs`` real numbers become a state."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 
@@ -119,25 +121,55 @@ class LineAnsatz(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         _check_inputs(inputs, self.num_inputs)
-        batch = len(inputs)
-        theta, phi = inputs.reshape(batch, -1, self.num_qubits, 2).permute(3, 1, 2, 0)
+        batch, dim = len(inputs), 2**self.num_qubits
+        theta, phi = inputs.T.reshape(-1, self.num_qubits, 2, batch).contiguous().unbind(2)
         cos, sin = (theta / 2).cos(), (theta / 2).sin()
         phase = torch.complex(phi.cos(), phi.sin())
-        # Transposed, because they multiply row vectors: (round, qubit, batch, 2, 2).
-        rotations = torch.stack([cos, phase * sin, -sin, phase * cos], -1).unflatten(-1, (2, 2))
+        # Transposed, because they multiply row vectors: (round, qubit, 2, 2, batch). With the
+        # batch last, arithmetic on such small matrices is vectorised.
+        rotations = torch.stack([cos, phase * sin, -sin, phase * cos], 2).unflatten(2, (2, 2))
         first, *later = rotations
-        states = first.new_ones(batch, 1)
-        for column in first[:, :, 0]:
-            states = (column[:, :, None] * states[:, None, :]).flatten(1)
-        blocks = iter(self.unitaries())
-        for lows, gates in zip(self.layout, later, strict=True):
-            for low in lows:
-                pairs = states.reshape(-1, 4, 2**low).mT
-                states = (pairs.reshape(-1, 4) @ next(blocks).mT).view(pairs.shape).mT
-            # Each product turns the top qubit and moves it to the bottom; all n restore the order.
-            for gate in reversed(gates.unbind()):
-                states = states.reshape(batch, 2, -1).mT @ gate
-        return states.reshape(batch, -1)
+        blocks = self.unitaries().mT.split(list(map(len, self.layout)))
+        layers = map(_factors, later, self.layout, blocks)
+        # The first layer leaves a product of small states, so it never touches a long vector.
+        starts = zip(_factors(first[:, :1], self.layout[0], None), next(layers), strict=True)
+        parts = [(start.transpose(0, 1) * gate).sum(0).T.contiguous() for start, gate in starts]
+        states = reduce(lambda low, high: (high[:, :, None] * low[:, None]).flatten(1), parts)
+        for factors in layers:
+            # Each product turns the top qubits and moves them to the bottom, in a full circle.
+            for gate in reversed(_merged(factors, dim)):
+                states = (
+                    states.reshape(batch, len(gate), -1).mT @ gate.permute(2, 0, 1).contiguous()
+                )
+        return states.reshape(batch, dim)
+
+
+def _factors(turns: Tensor, lows: list[int], blocks: Tensor | None) -> list[Tensor]:
+    """Return a layer as a matrix for each pair or lone qubit, lowest first: blocks, then turns."""
+    if not lows:
+        return list(turns)
+    below, paired, above = turns.tensor_split([lows[0], lows[-1] + 2])
+    pairs = _kron(*paired.unflatten(0, (-1, 2)).unbind(1))
+    if blocks is not None:
+        pairs = (blocks @ pairs.flatten(2)).view(pairs.shape)
+    return [*below, *pairs, *above]
+
+
+def _merged(factors: list[Tensor], dim: int) -> list[Tensor]:
+    """Join neighbours into larger matrices, which take fewer and quicker passes over a state."""
+    merged = factors[:1]
+    for factor in factors[1:]:
+        if (side := len(merged[-1]) * len(factor)) <= 16 and side**2 <= dim:
+            merged[-1] = _kron(merged[-1], factor)
+        else:
+            merged.append(factor)
+    return merged
+
+
+def _kron(low: Tensor, high: Tensor) -> Tensor:
+    """Return the Kronecker product of ``(..., rows, columns, batch)`` matrices."""
+    product = high[..., :, None, :, None, :] * low[..., None, :, None, :, :]
+    return product.flatten(-3, -2).flatten(-4, -3)
 
 
 def _check_inputs(inputs: Tensor, count: int) -> None:

@@ -11,6 +11,9 @@ from .._checks import check_choice, check_int, check_qubits
 from ._cross import cross_product
 from .weights import Isometry, complex_parameter, squared_abs
 
+# Within this, neither a length nor its gradient leaves the range of single precision.
+_SAFE_LOG_LENGTH = 20
+
 
 class CStarLayer(nn.Module):
     """A matrix of ``2**num_qubits``-square blocks: ``q'ᵢ = Σₖ uᵢₖ qₖ``.
@@ -100,8 +103,12 @@ class Normalize(nn.Module):
     """The normalising activation, ``q ↦ q / ‖q‖``. A zero vector becomes ``|0…0⟩``."""
 
     def forward(self, states: Tensor) -> Tensor:
+        pairs = torch.view_as_real(states.resolve_conj())
+        lengths = torch.linalg.vector_norm(pairs, dim=(-2, -1), keepdim=True)
+        if not (lengths.detach().log().abs() > _SAFE_LOG_LENGTH).any():
+            return torch.view_as_complex((pairs * lengths.reciprocal()).contiguous())
         # The result does not depend on this factor; it keeps the squares in range.
-        peak = torch.view_as_real(states.detach().resolve_conj()).abs().amax((-2, -1))[..., None]
+        peak = pairs.detach().abs().amax((-2, -1))[..., None]
         empty = peak < torch.finfo(peak.dtype).tiny
         ground = torch.arange(states.shape[-1], device=states.device) == 0
         states = torch.where(empty, ground, states * (1 / torch.where(empty, 1.0, peak)))
