@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -190,9 +191,13 @@ class QuantumPerceptron(Storable, BaseEstimator):
 
 def _read(name: str, rows: Any) -> tuple[np.ndarray, list[str] | None]:
     """Return examples as unit states and, if they were bit strings, as those too."""
-    rows = untensor(rows)
-    if isinstance(rows, str) or not hasattr(rows, "__len__") or not len(rows):
-        raise ValueError(f"{name} must be a non-empty list of bit strings or of states.")
+    given = type(rows).__name__
+    if not isinstance(rows, Sequence):  # Looping over a frame or a mapping would give its keys.
+        rows = np.asarray(untensor(rows))
+    if isinstance(rows, str) or not getattr(rows, "ndim", 1) or not len(rows):
+        raise ValueError(
+            f"{name} must be a non-empty list of bit strings or of states; got {given}."
+        )
     if any(isinstance(row, str) for row in rows):
         strings = [str(row) for row in rows]
         for index, string in enumerate(strings):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 
 ROUNDING = 1e-6
@@ -92,9 +93,23 @@ def iterative_rule(
 
 
 def _synchronize(states: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Return phases that make the targets' overlaps most like the inputs'."""
-    if not 3 <= len(states) <= _MAX_SPECTRAL_EXAMPLES:
-        return np.ones(len(states))
+    """Return phases that make the targets' overlaps most like the inputs'.
+
+    Overlaps cannot relate groups of examples that are orthogonal to each other, so the first
+    target of each group keeps the phase that it was given.
+    """
+    phases = np.ones(len(states), dtype=np.complex128)
+    if len(states) > _MAX_SPECTRAL_EXAMPLES:
+        return phases
     agreement = (targets.conj() @ targets.T) * (states @ states.conj().T)
-    start = np.random.default_rng(0).normal(size=len(states))
-    return np.exp(1j * np.angle(eigsh(agreement, k=1, v0=start, tol=1e-10)[1][:, 0]))
+    count, groups = connected_components(np.abs(agreement) > ROUNDING**2, directed=False)
+    for rows in (np.flatnonzero(groups == group) for group in range(count)):
+        block = agreement[np.ix_(rows, rows)]
+        if len(rows) < 3:  # Too few for ARPACK.
+            vectors = np.linalg.eigh(block).eigenvectors
+        else:
+            start = np.random.default_rng(0).normal(size=len(rows))
+            vectors = eigsh(block, k=1, v0=start, tol=1e-10)[1]
+        angles = np.angle(vectors[:, -1])
+        phases[rows] = np.exp(1j * (angles - angles[0]))
+    return phases

@@ -1,6 +1,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import CXGate, HGate, XGate
@@ -113,6 +114,19 @@ def test_a_unitary_is_recovered_from_examples_that_are_not_orthogonal(qubits, ph
     assert Operator(model.to_circuit()).equiv(unitary, atol=1e-6)
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_each_orthogonal_group_keeps_the_phase_of_its_first_target(size):
+    states = np.kron(np.eye(2), random_states(size, 2, seed=155))
+    unitary, turns = random_unitary(4, seed=0).data, np.exp(2j * (np.arange(2 * size) % size))
+    model = QuantumPerceptron().fit(states, turns[:, None] * (states @ unitary.T))
+    np.testing.assert_allclose(Operator(model.to_circuit()).data, unitary, atol=1e-8)
+
+
+def test_a_frame_is_read_by_its_rows():
+    frame = pd.DataFrame([[0, 1], [1, 0]], columns=["0", "1"])
+    assert QuantumPerceptron().fit(frame, pd.Series(["0", "1"])).predict(["0"]) == ["1"]
+
+
 def test_data_that_no_unitary_fits_gets_the_procrustes_solution():
     states, targets = random_states(30, 4, 0), random_states(30, 4, 1)
     with pytest.warns(UserWarning, match="residual_"):
@@ -148,6 +162,8 @@ def test_the_iterative_rule_gives_the_papers_values():
         (["0", "2"], ["0", "1"], "row 1 is '2'"),
         (["0", "1"], ["0"], "2 rows"),
         ([], [], "non-empty"),
+        (["0", "1"], {"0": "1", "1": "0"}, "y must .* got dict"),
+        ({"0", "1"}, ["1", "0"], "X must .* got set"),
         ([[0, 0], [0, 1]], ["0", "1"], "row 0 .* strings"),
         ([[1, 0], [1]], ["0", "1"], "rectangular"),
         (["0", "1"], [0, 1], "y must be rows"),
