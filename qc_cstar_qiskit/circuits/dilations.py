@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from .._checks import check_qubits, numeric_array
+from .._checks import MAX_DENSE_QUBITS, numeric_array
 from .unitaries import marked_circuit
 
 
@@ -86,7 +86,12 @@ def block_encoding(blocks: np.ndarray) -> BlockEncoding:
     """Encode the layer with blocks ``(out_circuits, in_circuits, dim, dim)``."""
     outputs, inputs, dim, _ = blocks.shape
     size = dim << (max(outputs, inputs) - 1).bit_length()
-    check_qubits(size.bit_length(), dense=True)
+    if size.bit_length() > MAX_DENSE_QUBITS:
+        raise ValueError(
+            f"A block encoding must have at most {MAX_DENSE_QUBITS} qubits; that of "
+            f"{max(outputs, inputs)} circuits of {dim.bit_length() - 1} qubits would have "
+            f"{size.bit_length()}. Train fewer or smaller circuits."
+        )
     matrix = blocks.astype(np.complex128).transpose(0, 2, 1, 3).reshape(outputs * dim, inputs * dim)
     left, values, right = np.linalg.svd(np.pad(matrix, [(0, size - side) for side in matrix.shape]))
     cos = values / values[0]

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,10 +10,11 @@ import numpy as np
 import torch
 from qiskit import QuantumCircuit
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_choice, check_int, check_memory, check_qubits
+from .._checks import check_choice, check_int, check_memory, check_positive, check_qubits
 from .._linalg import distinct_rows
 from ..circuits.ansatz import dense_circuits
 from ..circuits.dilations import BlockEncoding, block_encoding, complete
@@ -44,7 +46,7 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         interaction: Whether circuits feed each other. The net is then no longer a circuit itself.
         activation: ``"normalize"`` or ``"scale"``.
         views: One list of columns for each circuit, which then has a small front end of its own;
-            or ``"patches"``, to cut images into a grid.
+            or ``"patches"``, to cut images into a grid. A data frame's columns may be named.
         shard_size: Rows per circuit. By default the rows are shared out evenly.
         loss: ``"log"``, the paper's ``"squared"``, or ``"auto"``: the first unless scaling.
         schedule: ``"cycle"``, or the paper's ``"constant"`` rates with plain Adam.
@@ -124,6 +126,9 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
         """
         self._check_training_settings()
         check_choice("interaction", self.interaction, (True, False))
+        check_choice("loss", self.loss, ("auto", "log", "squared"))
+        if self.unitary_learning_rate is not None:
+            check_positive("unitary_learning_rate", self.unitary_learning_rate)
         circuits = check_int("num_circuits", self.num_circuits)
         with restored_on_error(self), self._seeded():
             samples = read_samples(self, X, reset=True, allow_complex=False)
@@ -165,9 +170,8 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
     def circuit_scores(self, X: Any, y: Any) -> np.ndarray:
         """Return each circuit's own accuracy. The paper reports their mean."""
         likeliest = self._probabilities(X, None).argmax(axis=2)
-        return (self.classes_[likeliest] == read_targets(y, len(likeliest)).reshape(-1, 1)).mean(
-            axis=0
-        )
+        targets = read_targets(y, len(likeliest))
+        return np.array([accuracy_score(targets, own) for own in self.classes_[likeliest.T]])
 
     def to_circuits(
         self, X: Any, circuit: int = 0, *, elementary: bool = False
@@ -227,12 +231,16 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
             )
         return count
 
+    def _choose_views(self, circuits: int) -> list[list[int]]:
+        views = self.views
+        if not isinstance(views, Sequence | np.ndarray):
+            raise ValueError(f"views must be lists of columns, or 'patches'; got {views!r}.")
+        if hasattr(self, "columns_") and not isinstance(views, str):
+            views = [_features_of(view, self.columns_) for view in views]
+        return recipe.choose_views(views, self.input_shape_, circuits)
+
     def _choose_architecture(self, circuits: int) -> dict[str, Any]:
-        views = (
-            None
-            if self.views is None
-            else recipe.choose_views(self.views, self.input_shape_, circuits)
-        )
+        views = None if self.views is None else self._choose_views(circuits)
         if views and (self.front_end not in ("auto", "mlp") or self.shard_size is not None):
             raise ValueError(
                 "views gives each circuit an MLP and every row. Leave out front_end and shard_size."
@@ -268,7 +276,12 @@ class CStarClassifier(Trained, ClassifierMixin, BaseEstimator):
             return None
         size = max(2, math.ceil(num_rows / circuits))
         if self.shard_size is not None:
-            size = check_int("shard_size", self.shard_size, low=2, high=num_rows // circuits)
+            size = check_int("shard_size", self.shard_size, low=2)
+            if size * circuits > num_rows:
+                raise ValueError(
+                    f"shard_size={size} for each of {circuits} circuits needs "
+                    f"{size * circuits:,} rows; X has {num_rows:,}."
+                )
         return np.resize(torch.randperm(num_rows).numpy(), (size, circuits))
 
     def _read(self, X: Any) -> np.ndarray:
@@ -329,6 +342,22 @@ class _Shards:
 
     def __getitem__(self, index: Any) -> np.ndarray:
         return self.samples[self.rows[index]]
+
+
+def _features_of(view: Any, columns: list[dict[str, Any]]) -> list[int]:
+    """Return where the numbers are that a frame's columns, by name or position, have become."""
+    from .columns import count_features, used_columns  # Arrays need no pandas.
+
+    names = [column["name"] for column in columns]
+    owners = [c["name"] for c in used_columns(columns) for _ in range(count_features(c))]
+    features = []
+    for key in np.array(view, dtype=object).flat:
+        if not isinstance(key, str):
+            key = names[check_int("views", key, low=0, high=len(names) - 1)]
+        if key not in owners:
+            raise ValueError(f"views must list columns of X that the model reads; got {key!r}.")
+        features += [place for place, owner in enumerate(owners) if owner == key]
+    return features
 
 
 def _final_states(network: CircuitClassifier, batch: torch.Tensor) -> torch.Tensor:

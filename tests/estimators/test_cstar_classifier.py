@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Statevector
 
 from qc_cstar_qiskit import CStarClassifier, Runner, load, save, state_circuit
+from qc_cstar_qiskit.circuits.dilations import block_encoding
 
 from ..oracles import lowered
 
@@ -57,8 +59,12 @@ def test_from_shots(model, iris, backend, tolerance):
     expected = model.predict_proba(X)
     np.testing.assert_allclose(model.predict_proba(X, runner=runner), expected, atol=tolerance)
     assert model.plan(np.vstack([X, X]), runner).num_circuits == 9
-    (counts,) = runner.sample(model.to_circuits(X[:1]))
-    assert max(counts, key=counts.get) == f"{expected[0].argmax():03b}"
+    counts = runner.sample([model.to_circuits(X[1:2], index)[0] for index in range(3)])
+    hits = np.array([[own.get(f"{k:03b}", 0) for k in range(3)] for own in counts])
+    shares = (hits / hits.sum(axis=1, keepdims=True)).mean(axis=0)
+    if backend == "aer":
+        np.testing.assert_allclose(shares, expected[1], atol=tolerance)
+    assert shares.argmax() == expected[1].argmax()
 
 
 def test_a_block_encoding_on_aer_is_the_layer_in_torch(model, iris):
@@ -85,6 +91,27 @@ def test_only_interaction_lets_views_solve_xor():
     )
     assert together.min() == 1
     assert apart.max() < 0.6
+
+
+@pytest.mark.filterwarnings("ignore:Column .empty")
+def test_views_of_a_frame_are_its_own_columns_by_name_or_position():
+    frame = pd.DataFrame({"town": list("abc") * 10, "empty": np.nan, "x": range(30), "z": 1.5})
+    labels, model = np.arange(30) % 2, CStarClassifier(num_circuits=2, epochs=1)
+    for views in [[0, 3], [2]], [["town", 3], ["x"]]:
+        model.set_params(views=views).fit(frame, labels)
+        assert model.network_.views == [[0, 1, 2, 4], [3]]
+    with pytest.raises(ValueError, match="'empty'"):
+        model.set_params(views=[[0], [1]]).fit(frame, labels)
+
+
+def test_labels_of_another_type_do_not_score_zero(model, iris):
+    with pytest.raises((TypeError, ValueError)):
+        model.circuit_scores(iris[0], iris[1].astype(str))
+
+
+def test_a_block_encoding_that_is_too_wide_says_so():
+    with pytest.raises(ValueError, match="32 circuits of 7 qubits would have 13"):
+        block_encoding(np.broadcast_to(0.0, (32, 32, 128, 128)))
 
 
 def test_patches_tile_the_image(digits):
@@ -129,7 +156,9 @@ def test_learns_digits_as_images_and_with_the_papers_optimiser(digits):
         ({"num_qubits": 1}, "at least 2 for 3 classes"),
         ({"num_qubits": 40}, "at most 12"),
         ({"num_qubits": 12, "num_circuits": 64}, "GiB"),
-        ({"shard_size": 100}, "shard_size"),
+        ({"shard_size": 100}, "shard_size=100 .* needs 400 rows"),
+        ({"unitary_learning_rate": 0}, "unitary_learning_rate"),
+        ({"views": {0: [3], 1: [2], 2: [1], 3: [0]}}, "views must be lists"),
         ({"views": [[0], [1]]}, "num_circuits=4"),
         ({"views": [[0], [1], [2], [9]]}, "views must be a whole number from 0 to 3"),
         ({"views": "patches"}, "images"),
