@@ -130,18 +130,20 @@ class CStarEncoder(LearnedEncoder):
         samples, index = self._read(X), self._select(circuit)._circuit
         return self._apply(lambda net, x: net.encoder.vectors(x)[:, index].norm(dim=1), samples)
 
-    def reconstruct(self, X: Any) -> np.ndarray:
+    def reconstruct(self, X: Any, circuit: int = 0) -> np.ndarray:
         """Return each sample as decoded from its state and norm, in the shape and units of ``X``.
+
+        A data frame's columns come in the order that they had in ``fit``.
 
         Raises:
             ValueError: If the encoder was not fitted with the ``"reconstruct"`` objective.
         """
-        samples = self._read(X)
+        samples, index = self._read(X), self._select(circuit)._circuit
         if self.objective_ != "reconstruct":
             raise ValueError("This encoder has no decoder. Fit it with objective='reconstruct'.")
 
         def decode(net: Any, batch: torch.Tensor) -> torch.Tensor:
-            decoded = net.decode(net.encoder.vectors(batch)[:, 0])
+            decoded = net.decode(net.encoder.vectors(batch)[:, index])
             scaled = isinstance(net, ReconstructObjective)
             return net.encoder.standardize.inverse(decoded) if scaled else decoded.double()
 

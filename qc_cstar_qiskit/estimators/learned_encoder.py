@@ -37,6 +37,18 @@ class LearnedEncoder(Trained, Encoder):
         """
         return self._select(circuit)._transform(X)
 
+    def features(self, X: Any, circuit: int = 0) -> np.ndarray:
+        """Return the ``4**num_qubits`` real coordinates of one circuit's density matrices.
+
+        The dot product of two rows is the fidelity of their states, so any linear model on these
+        is a fidelity-kernel model.
+        """
+        return Encoder.features(self._select(circuit), X)
+
+    def angles(self, X: Any, circuit: int = 0) -> np.ndarray:
+        """Return the parameters with which ``feature_map()`` prepares ``transform(X, circuit)``."""
+        return Encoder.angles(self._select(circuit), X)
+
     def to_circuits(self, X: Any, circuit: int = 0, **options: Any) -> list[QuantumCircuit]:
         """Return one unmeasured circuit per row, which prepares ``transform(X, circuit)``.
 
@@ -49,7 +61,10 @@ class LearnedEncoder(Trained, Encoder):
         return Encoder.to_circuits(self._select(circuit), X, **options)
 
     def _select(self, circuit: int) -> Self:
-        """Return a view of this encoder whose states are those of ``circuit``."""
+        """Return a view of this encoder whose states are those of ``circuit``.
+
+        For 0 it is ``self``, so that a view keeps its circuit through its own public methods.
+        """
         count = getattr(self.network_.ansatz, "num_circuits", 1)
         if not (index := check_int("circuit", circuit, low=0, high=count - 1)):
             return self

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.utils.validation import validate_data
 
 from .._checks import check_choice, check_memory, check_qubits
 from ..nn.team import fingerprint
 from .encoder import check_states_size
 from .learned_encoder import LearnedEncoder
-from .series import Batches, alike_in_length, padded, read_series
+from .series import Batches, alike_in_length, names_channels, padded, read_series
 from .trained import check_in_range
 
 _WIDTH = 64
@@ -132,6 +133,8 @@ class CStarSequenceEncoder(LearnedEncoder):
 
     def _samples(self, X: Any, *, reset: bool) -> np.ndarray:
         series = read_series(X, None if reset else self.n_features_in_)
+        named = X if names_channels(X) else series
+        validate_data(self, named, reset=reset, skip_check_array=True, ensure_2d=False)
         if reset:
             self.n_features_in_, self.input_shape_ = series[0].shape[1], series[0].shape[1:]
         return series
@@ -144,6 +147,11 @@ class CStarSequenceEncoder(LearnedEncoder):
     ) -> dict[str, Any]:
         check_choice("mixing", self.mixing, ("gated", "paper"))
         rows, longest = min(len(samples), 2 * self.batch_size), max(map(len, samples))
+        if longest == 1 < self.n_features_in_:
+            raise ValueError(
+                f"X must be (n, channels, time); got {self.n_features_in_} channels of one step. "
+                "If it is (n, time, 1), pass X[:, :, 0]."
+            )
         per_step = 160 * _WIDTH + 160 * self.num_circuits * 2**self.num_qubits_
         check_memory(
             rows * longest * (per_step + 40 * self.n_features_in_),

@@ -27,10 +27,16 @@ def read_series(X: Any, channels: int | None = None) -> np.ndarray:
         if len(values) != channels:
             raise ValueError(
                 f"X in row {row} has {len(values)} channels, where {channels} are expected. "
-                "Each series must be (channels, time); transpose any that is (time, channels)."
+                "Each series must be (channels, time): transpose any that is (time, channels), "
+                "pass a single one as [series], and one step of each as X[:, :, None]."
             )
         series[row] = values.T
     return series
+
+
+def names_channels(X: Any) -> bool:
+    """Return whether ``X`` is a data frame with a column per channel and a series in each cell."""
+    return hasattr(X, "columns") and np.ndim(np.asarray(X).flat[0]) > 0
 
 
 def padded(series: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
@@ -63,6 +69,11 @@ def alike_in_length(lengths: np.ndarray, steps: int) -> Iterator[np.ndarray]:
 
 
 def _read_one(given: Any, row: int) -> np.ndarray:
+    if hasattr(given, "columns"):
+        raise ValueError(
+            f"X in row {row} must be a (channels, time) array; got a data frame. If its rows are "
+            "steps, pass frame.to_numpy().T."
+        )
     if np.ma.isMaskedArray(given):
         given = np.ma.filled(given.astype(float), np.nan)
     if isinstance(given, np.ndarray) and given.dtype.kind == "O":
@@ -73,7 +84,7 @@ def _read_one(given: Any, row: int) -> np.ndarray:
     if values.ndim not in (1, 2) or not values.size:
         raise ValueError(
             f"X must be {_FORMS}, none of them empty; row {row} has shape {values.shape}. "
-            "Reshape your data."
+            "Reshape your data: pass a single series as [series]."
         )
     values = np.atleast_2d(values)
     if not (finite := np.isfinite(values)).all():

@@ -1,11 +1,14 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from qiskit_machine_learning.algorithms import QSVC
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 from qc_cstar_qiskit import CStarSequenceEncoder, EncoderKernel, FidelitySVC, Runner, load, save
 from qc_cstar_qiskit.estimators import sequence_encoder
@@ -150,6 +153,24 @@ def test_every_form_of_one_channel_is_the_same():
     assert all(np.array_equal(first, other) for other in others)
 
 
+def test_a_pipeline_on_the_features_is_the_svm():
+    encoder = CStarSequenceEncoder(2, epochs=2, random_state=0)
+    expected = FidelitySVC(encoder, tol=1e-8).fit(X, Y).decision_function(X)
+    steps = encoder.set_params(output="features"), SVC(kernel="linear", tol=1e-8)
+    found = make_pipeline(*steps).fit(X, Y).decision_function(X)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_channels_in_the_wrong_place_are_refused():
+    nested = pd.DataFrame({"a": [series[0] for series in X], "b": [series[1] for series in X]})
+    encoder = CStarSequenceEncoder(1, epochs=1, random_state=0)
+    assert np.array_equal(encoder.fit_transform(X, Y), encoder.fit_transform(nested, Y))
+    with pytest.raises(ValueError, match="same order"):
+        encoder.transform(nested[["b", "a"]])
+    with pytest.raises(ValueError, match="9 channels of one step"):
+        encoder.fit(np.ones((4, 9, 1)))
+
+
 def test_bad_input(encoder):
     gap = X[1].copy()
     gap[1, 3] = np.nan
@@ -158,6 +179,8 @@ def test_bad_input(encoder):
         ([X[0].T], "row 0 has .* channels, where 2"),
         ([X[0], X[1][:, :0]], "none of them empty; row 1"),
         ([], "non-empty"),
+        (X[0], r"\[series\]"),
+        ([pd.DataFrame(X[0][:, :2].T)], "data frame"),
         (np.ones((2, 2, 2, 2)), r"\(n, channels, time\)"),
         ([[["a"], ["b"]]], "numbers"),
     ]:

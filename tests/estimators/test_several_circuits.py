@@ -37,6 +37,14 @@ def test_every_circuit_matches_the_literal_net(iris, tmp_path, interaction, acti
         assert_prepares(exported, states[0])
     assert exported.count_ops().get("unitary", 0) == (0 if interaction else 2)
     assert np.array_equal(encoder.transform(X), encoder.transform(X, 0))
+    assert_prepares(encoder.feature_map().assign_parameters(encoder.angles(X, 2)[0]), states[0])
+    density = np.outer(states[0], states[0].conj()).ravel()
+    for features in encoder.features(X, 2), encoder.set_params(output="features").transform(X, 2):
+        np.testing.assert_allclose(features[0], density.real + density.imag, atol=1e-10)
+    if objective == "reconstruct":
+        decoded = fitted._trained.decode(torch.tensor(vectors[:, 2]))
+        expected = fitted.network_.standardize.inverse(decoded)
+        np.testing.assert_allclose(encoder.reconstruct(X, 2), expected, atol=1e-4)
 
 
 def test_the_svm_works_on_interacting_circuits(iris):

@@ -3,12 +3,19 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from qc_cstar_qiskit import AmplitudeEncoder, CStarClassifier, CStarEncoder, FidelitySVC
+from qc_cstar_qiskit import (
+    AmplitudeEncoder,
+    CStarClassifier,
+    CStarEncoder,
+    CStarSequenceEncoder,
+    FidelitySVC,
+)
 
 ESTIMATORS = [
     AmplitudeEncoder(),
     CStarEncoder(num_qubits=2, epochs=3),
     CStarEncoder(num_qubits=2, ansatz="dense", objective="reconstruct", epochs=3),
+    CStarSequenceEncoder(num_qubits=2, epochs=1),
     CStarClassifier(num_circuits=2, epochs=10),
     FidelitySVC(CStarEncoder(num_qubits=2, epochs=30)),
 ]
@@ -23,6 +30,14 @@ def expected_failures(estimator):
     if isinstance(estimator, FidelitySVC):
         reason = "repeating a row changes the batches that the encoder trains on"
         return {"check_sample_weight_equivalence_on_dense_data": reason}
+    if isinstance(estimator, CStarSequenceEncoder):
+        return {
+            "check_n_features_in": "a table's columns are steps, and n_features_in_ is channels",
+            "check_n_features_in_after_fitting": "the same",
+            "check_transformer_general": "a series of another length is not an error",
+            "check_estimators_empty_data_messages": "the error speaks of series, not features",
+            "check_dtype_object": "a cell that is not a number is a ValueError, not a TypeError",
+        }
     return {}
 
 
