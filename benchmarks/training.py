@@ -15,6 +15,7 @@ from .table1 import classifier, measure
 
 def plain_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
     """Run the paper's recipe, and stop the clock at the first epoch that scores ``goal``."""
+    next(PlainNet(1).epochs(torch.rand(32, 1, 784), torch.zeros(32, 1).long()))  # Imports.
     torch.manual_seed(0)
     rows = torch.randperm(len(data.X_train))[: 1000 * circuits].view(1000, circuits)
     train, test = (torch.tensor(X).flatten(1) / 255 for X in (data.X_train, data.X_test))
@@ -25,7 +26,7 @@ def plain_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
         seconds += time.perf_counter() - start
         # A part of the test set is enough to see that the goal is still far.
         accuracy = net.accuracy(test[:1000], torch.tensor(data.y_test[:1000]))
-        if accuracy > goal - 0.02 or epoch == 50:
+        if accuracy > goal - 0.04 or epoch == 50:
             accuracy = net.accuracy(test, torch.tensor(data.y_test))
             if accuracy >= goal:
                 break
@@ -44,13 +45,13 @@ def our_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
 
 
 def step_times(circuits: int) -> dict[str, float]:
-    """Return the mean seconds of a step on 32 rows per circuit, over a whole cycle of updates."""
+    """Return the mean seconds of 16 steps on 32 rows per circuit: a whole cycle of updates."""
     pixels, labels = torch.rand(32 * 18, circuits, 784), torch.randint(10, (32 * 18, circuits))
     step = partial(
         PlainNet(circuits).step, pixels[:32], torch.nn.functional.one_hot(labels[:32], 10)
     )
     step()
-    result = {"plain": timed(step, 16)[0]}
+    result = {"plain": timed(lambda: [step() for _ in range(16)])[0] / 16}
     for schedule in ("cycle", "constant"):
         front_end = torch.nn.Sequential(hidden_layers(256, 0), torch.nn.Linear(256, 256))
         net = nn.CircuitClassifier(
@@ -90,7 +91,8 @@ def main() -> None:
         for name in args.sets:
             data, goal = load_images(args.data, name), TABLE_1[name][str(circuits)]
             for side, run in ("plain", plain_time_to), ("ours", our_time_to):
-                args.results(f"{side} {name} {circuits}", partial(run, goal, circuits, data))
+                cell = f"{side} {name} {circuits}"
+                args.results(cell, partial(run, goal, circuits, data), goal=goal)
 
 
 if __name__ == "__main__":
