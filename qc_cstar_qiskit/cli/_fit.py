@@ -12,17 +12,11 @@ import pandas as pd
 from .._checks import check_finite_rows
 from ..data.dataset import Dataset, Options, listing, note
 from ..data.loading import read_source
-from ..estimators.columns import (
-    Column,
-    count_features,
-    encode_columns,
-    learn_columns,
-    read_number,
-    value_key,
-)
+from ..estimators.columns import Column, count_features, encode_columns, learn_columns
 from ..estimators.cstar_encoder import CStarEncoder
 from ..estimators.fidelity_svc import FidelitySVC
 from ..estimators.sequence_encoder import CStarSequenceEncoder
+from ..estimators.spellings import read_number, value_key
 from ..estimators.validation import read_classes, read_targets
 from ..saving import save
 from ._baselines import classical_predictions

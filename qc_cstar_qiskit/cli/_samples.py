@@ -8,9 +8,10 @@ import pandas as pd
 
 from ..data.dataset import Options, note
 from ..data.loading import read_source
-from ..estimators.columns import Column, find_columns, used_columns, value_key
+from ..estimators.columns import Column, find_columns, used_columns
 from ..estimators.encoder import unfrozen
 from ..estimators.sequence_encoder import CStarSequenceEncoder
+from ..estimators.spellings import value_key
 
 
 def read_for(model: Any, source: str, reading: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from ..estimators.columns import MISSING, fold, is_date, name_key, read_number
+from ..estimators.spellings import MISSING, fold, is_date, name_key, read_number
 from .dataset import Options, note
 
 Row = tuple[int, list[str]]

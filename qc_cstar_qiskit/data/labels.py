@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_choice
-from ..estimators.columns import MISSING, fold, value_key
+from ..estimators.spellings import MISSING, fold, value_key
 from .dataset import Options, listing, note
 
 # As a label, each of these is more often a class.

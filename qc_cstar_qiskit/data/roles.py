@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..estimators.columns import name_key
+from ..estimators.spellings import name_key
 from .dataset import Dataset, Options, listing, note
 from .labels import read_labels
 from .tables import Table

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import check_choice, check_int, check_memory
-from ..estimators.columns import MISSING, decimal_votes, fold, read_number
+from ..estimators.spellings import MISSING, decimal_votes, fold, read_number
 from .dataset import Options, note
 from .headers import Row, split_top
 
