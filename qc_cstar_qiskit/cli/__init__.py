@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from ._console import console
+from ._console import OneLineErrors, console, option_name
 from ._options import Columns, Data, Model, given, reads_data
 from ._outputs import check_output
 
 app = typer.Typer(
+    cls=OneLineErrors,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -89,13 +90,15 @@ def fit(
     with console() as out:
         check_output(output, [data, labels, test, reading["folder"]])
         from ..data.dataset import Options
-        from ._fit import Training, run_fit
+        from ._labelled import read_labelled
 
         columns = given(target=target, labels=labels, text=text, keep=keep, unlabelled=unlabelled)
         options = Options(**columns, **given(**reading), exact_labels=exact_labels)
+        sets = read_labelled(out, data, options, test=test, split=holdout > 0, series=series)
+        from ._fit import Training, run_fit
+
         encoder = given(num_qubits=qubits, num_layers=layers, epochs=epochs)
-        training = Training(encoder, penalty, seed, holdout, test, refit, series)
-        run_fit(out, data, output, options, training)
+        run_fit(out, *sets, output, Training(encoder, penalty, seed, holdout, refit, exact_labels))
 
 
 @app.command()
@@ -131,14 +134,17 @@ def predict(
 ) -> None:
     """Write a label for each row, as CSV."""
     with console() as out:
+        output = None if output == Path("-") else output
         if output is not None:
             check_output(output, [model, data, reading["folder"]])
+        running = given(journal=journal, max_seconds=max_seconds, min_fidelity=min_fidelity)
+        running |= given(emulate=emulate or None)
+        if backend is not None or shots is not None:
+            running |= given(backend=backend, shots=shots, seed=seed)
+        elif running:
+            raise ValueError(f"{option_name(min(running))} needs --backend or --shots.")
         from ._predict import run_predict
 
-        running = given(backend=backend, shots=shots, seed=seed, journal=journal)
-        running |= given(
-            max_seconds=max_seconds, min_fidelity=min_fidelity, emulate=emulate or None
-        )
         run_predict(out, model, data, output, given(**reading), running, dry_run=dry_run)
 
 

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from ..data.dataset import take
 from ..estimators.columns import count_features, used_columns
-from ._samples import take
 
 # libsvm's time grows as the width times the square of the rows.
 _MAX_ROWS = 10_000

@@ -5,11 +5,24 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 # The library's messages name its arguments, which here are options.
 _ARGUMENT = re.compile(r"(?:give Runner |pass )?\b(max_seconds|min_fidelity)=")
+
+
+class OneLineErrors(TyperGroup):
+    """Tells of a wrong command, option or argument without the lines of usage."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            typer.echo(f"Error: {_one_line(error.format_message())}", err=True)
+            raise typer.Exit(error.exit_code) from error
 
 
 class Console:
@@ -57,12 +70,14 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, ValueError | OSError | RuntimeError):
-        text = _one_line(error)
-        return _ARGUMENT.sub(lambda m: f"{'pass ' * (m[0] != m[1] + '=')}{_option(m[1])} ", text)
+        return _ARGUMENT.sub(
+            lambda m: f"{'pass ' * (m[0] != m[1] + '=')}{option_name(m[1])} ", _one_line(error)
+        )
     return f"{type(error).__name__}: {_one_line(error)}"
 
 
-def _option(argument: str) -> str:
+def option_name(argument: str) -> str:
+    """Return the option that sets one of the library's arguments."""
     return "--" + argument.replace("_", "-")
 
 

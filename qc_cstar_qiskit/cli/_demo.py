@@ -27,7 +27,8 @@ def run_demo(folder: Path, *, shots: int, seed: int) -> Iterator[str]:
     yield f"Digits: {len(X_train):,} images to train on, {len(X_test)} to test"
     model = FidelitySVC(CStarEncoder(random_state=seed)).fit(X_train, y_train)
     yield f"Exact accuracy: {model.score(X_test, y_test):.3f}"
-    sampled = model.score(X_test, y_test, runner=Runner("aer", shots=shots, seed=seed))
+    runner = Runner("aer", shots=shots, seed=seed, method="few")
+    sampled = model.score(X_test, y_test, runner=runner)
     yield f"Accuracy from shots on Aer ({shots:,} per circuit): {sampled:.3f}"
     yield f"RBF SVM accuracy (classical): {SVC().fit(X_train, y_train).score(X_test, y_test):.3f}"
 

@@ -10,9 +10,10 @@ import numpy as np
 from qiskit import QuantumCircuit, qasm2, qasm3, qpy
 from tqdm import tqdm
 
+from ..data.dataset import take
 from ..saving import load
 from ._console import Console
-from ._samples import read_for, take
+from ._samples import read_for
 
 MAX_FILES = 200_000
 

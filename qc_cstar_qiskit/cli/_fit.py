@@ -7,21 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .._checks import check_finite_rows
-from ..data.dataset import Dataset, Options, listing, note
-from ..data.loading import read_source
-from ..estimators.columns import Column, count_features, encode_columns, learn_columns
+from ..data.dataset import Dataset, note, take
 from ..estimators.cstar_encoder import CStarEncoder
 from ..estimators.fidelity_svc import FidelitySVC
 from ..estimators.sequence_encoder import CStarSequenceEncoder
-from ..estimators.spellings import read_number, value_key
-from ..estimators.validation import read_classes, read_targets
+from ..estimators.spellings import value_key
 from ..saving import save
 from ._baselines import classical_predictions
 from ._console import Console
-from ._samples import take
+from ._labelled import in_layout
 
 MAX_HELD_OUT = 5_000
 """Enough rows to tell an accuracy to within 0.007."""
@@ -38,18 +33,14 @@ class Training:
     penalty: float
     seed: int
     holdout: float
-    test: str | None
     refit: bool | None
-    series: bool
+    exact_labels: bool
 
 
-def run_fit(out: Console, source: str, output: Path, options: Options, training: Training) -> None:
-    """Fit to ``source``, report, and write the model."""
-    data = _read(source, options, training.series, find_ids=True)
-    _check_labels(data.y, exact=options.exact_labels)
-    data, described = _prepare(data)
-    test = _read_test(source, data, options, training)
-    out.say(f"Data: {len(data.y):,} rows, {len(set(data.y.tolist()))} classes; {described}")
+def run_fit(
+    out: Console, data: Dataset, test: Dataset | None, output: Path, training: Training
+) -> None:
+    """Fit to ``data``, report on ``test`` or else on a share of ``data``, and write the model."""
     part = data
     if test is None:
         held = _hold_out(data.y, training.holdout, training.seed)
@@ -62,7 +53,7 @@ def run_fit(out: Console, source: str, output: Path, options: Options, training:
             warnings.simplefilter("ignore", UserWarning)
         model = _fit(out, part, training)
         if test is not None:
-            _compare(out, model, part, test, training.seed, exact=options.exact_labels)
+            _compare(out, model, part, test, training.seed, exact=training.exact_labels)
     if refit:
         model = _fit(out, data, training)
     (circuit,) = model.encoder_.to_circuits(take(data.X, np.arange(1)), elementary=True)
@@ -73,98 +64,6 @@ def run_fit(out: Console, source: str, output: Path, options: Options, training:
         out.say(f"Wrote {output}, trained on all {len(data.y):,} rows")
     else:
         out.say(f"Wrote {output}, trained on the {len(part.y):,} rows not held out (see --refit)")
-
-
-def _read(source: str, options: Options, series: bool, *, find_ids: bool) -> Dataset:
-    data = read_source(source, options, learning=True, find_ids=find_ids)
-    if data.y is None:
-        names = [column["name"] for column in data.layout]
-        raise ValueError(
-            f"Name the labels in {source} with --target"
-            + (f": one of {listing(names)}, or -1 for the last column." if names else "")
-            + ("" if names else " (a column's position, or an array), or give them with --labels.")
-        )
-    if series and data.layout:
-        raise ValueError("--series takes an array (n, channels, time), with its labels in another.")
-    return replace(data, series=data.series or series)
-
-
-def _check_labels(y: np.ndarray, *, exact: bool) -> None:
-    classes, counts = np.unique(read_targets(y, len(y)), return_counts=True)
-    fractions = y.dtype == object and all(
-        any(read_number(label, mark)[1] == "" for mark in ".,") for label in classes
-    )
-    doubtful = len(classes) > 20 and (fractions or len(classes) > len(y) / 3)
-    if y.dtype.kind == "f" or (doubtful and not exact):
-        raise ValueError(
-            f"The target has {len(classes):,} different values in {len(y):,} rows, such as "
-            f"{listing(classes.tolist(), 3)}. fit learns classes, not a quantity or an ID; "
-            "check --target, or pass --exact-labels if a table's labels are classes after all."
-        )
-    read_classes(y)
-    if lone := classes[counts == 1].tolist():
-        note(f"These classes have one row each, and may be slips: {listing(lone)}.")
-
-
-def _prepare(data: Dataset) -> tuple[Dataset, str]:
-    """Describe the samples. A table's faults come out here, before any training."""
-    X = data.X
-    if data.series:
-        shapes = [np.atleast_2d(case).shape for case in X]
-        steps = " to ".join(map(str, dict.fromkeys([min(shapes)[1], max(shapes)[1]])))
-        return data, f"{_sample_size(data)} and {steps} steps"
-    if isinstance(X, np.ndarray):
-        if not data.layout:
-            shape = " x ".join(map(str, X.shape[1:]))
-            return data, f"{shape} columns" if X.ndim == 2 else f"images of {shape}"
-        check_finite_rows("X", X)
-        X = pd.DataFrame(X, columns=[c["name"] for c in data.layout if "kind" not in c])
-    columns = learn_columns(X)
-    kinds = {
-        kind: [column["name"] for column in columns if column["kind"] == kind]
-        for kind in ("number", "text", "date")
-    }
-    parts = [f"{len(kinds['number'])} number column(s)"]
-    parts += [f"{kind} in {listing(kinds[kind])}" for kind in ("text", "date") if kinds[kind]]
-    if gaps := sum(column.get("gaps", 0) for column in columns):
-        parts.append(f"{gaps:,} missing cell(s) filled in")
-    parts += [f"target {c['name']!r}" for c in data.layout if c.get("kind") == "target"]
-    for column in columns:
-        if column.get("rare"):
-            note(
-                f"Column {column['name']!r} is text: its {count_features(column)} commonest "
-                f"values are told apart, and {column['rare']:,} rarer ones are not."
-            )
-    # Every share of the rows must read its columns as the whole does.
-    unused = {column["name"]: column for column in columns if column["kind"] == "unused"}
-    X = X.drop(columns=list(unused))
-    for name in kinds["text"]:
-        X[name] = X[name].astype("category")
-    layout = [unused.get(column["name"], column) for column in data.layout]
-    return replace(data, X=X, layout=layout), "; ".join(parts)
-
-
-def _read_test(source: str, data: Dataset, options: Options, training: Training) -> Dataset | None:
-    """Return the test set that was named, or that came with the data."""
-    if training.test is None and not (data.has_test and training.holdout):
-        return None
-    names = [c["name"] for c in data.layout if c.get("kind") == "target"]
-    target = names[0] if names else options.target
-    own = replace(options, part="test", labels=None, target=target, drop=())
-    test = _read(training.test or source, own, training.series, find_ids=False)
-    if isinstance(data.X, pd.DataFrame) and not test.series:
-        X = pd.DataFrame(test.X) if isinstance(test.X, np.ndarray) else test.X
-        encode_columns(X, _in_layout(learn_columns(data.X), data.layout))  # Fail before training.
-        return replace(test, X=X)
-    if (found := _sample_size(test)) != (expected := _sample_size(data)):
-        raise ValueError(f"The test set has {found}, but the training set has {expected}.")
-    return replace(test, X=test.X.to_numpy()) if isinstance(test.X, pd.DataFrame) else test
-
-
-def _sample_size(data: Dataset) -> str:
-    if data.series:
-        return f"series of {len(np.atleast_2d(data.X[0]))} channel(s)"
-    return f"samples of shape {data.X.shape[1:]}"
 
 
 def _hold_out(y: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -190,15 +89,9 @@ def _fit(out: Console, data: Dataset, training: Training) -> FidelitySVC:
     encoder = kind(random_state=training.seed, **training.encoder)
     model: Any = FidelitySVC(encoder, training.penalty).fit(data.X, data.y)
     if hasattr(model.encoder_, "columns_"):
-        model.encoder_.columns_[:] = _in_layout(model.encoder_.columns_, data.layout)
+        model.encoder_.columns_[:] = in_layout(model.encoder_.columns_, data.layout)
     model.spellings_ = data.spellings
     return model
-
-
-def _in_layout(learned: list[Column], layout: list[Column]) -> list[Column]:
-    """Return the learned columns among those of the file that were left out."""
-    by_name = {column["name"]: column for column in learned}
-    return [by_name.get(column["name"], column) for column in layout]
 
 
 def _compare(

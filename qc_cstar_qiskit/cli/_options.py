@@ -30,6 +30,9 @@ def _reading(
         bool | None, Option("--header/--no-header", help="Whether the first row is names.")
     ] = None,
     skip: Annotated[int | None, Option(min=0, help="Lines above the table.")] = None,
+    units: Annotated[
+        bool | None, Option("--units/--no-units", help="Whether a row of units follows the names.")
+    ] = None,
     footer: Annotated[int | None, Option(min=0, help="Rows below the table.")] = None,
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")

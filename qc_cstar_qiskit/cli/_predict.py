@@ -22,7 +22,7 @@ def run_predict(
     dry_run: bool,
 ) -> None:
     """Write the predictions, or print the plan. ``running`` holds any arguments for a runner."""
-    runner = Runner(**running) if running.keys() - {"seed"} else None
+    runner = Runner(**running) if running else None
     model = load(path)
     if not hasattr(model, "classes_"):
         raise ValueError(

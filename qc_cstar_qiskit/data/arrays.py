@@ -1,5 +1,6 @@
 """NumPy's .npy and .npz files."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..estimators.spellings import name_key
 from .dataset import Dataset, Options, listing
 from .roles import find_place
 
@@ -15,26 +17,31 @@ _SAMPLES = ("x", "data", "features", "images", "samples", "arr_0")
 _LABELS = ("y", "target", "targets", "labels", "label", "arr_1")
 
 
-def read_arrays(path: Path, options: Options, *, learning: bool) -> Dataset:
+def read_arrays(path: Path, options: Options, part: str, *, learning: bool) -> Dataset:
     """Return an .npz file's samples and labels, or an .npy file's rows and target column."""
     with open_arrays(path) as arrays:
-        names, part, target = list(arrays), options.part or "train", options.target
-        key = options.features or _find(names, _SAMPLES, part)
+        names, target = list(arrays), options.target
+        key = options.features or _find(names, _SAMPLES, part) or _find(names, _SAMPLES, "")
         if key is None and len(others := [name for name in names if name != target]) == 1:
             key = others[0]
         if key is None or key not in names:
             raise ValueError(f"Name the samples with --features: one of {listing(names)}.")
+        if options.part and options.part != (_part_of(key) or "train"):
+            raise ValueError(f"{key!r} is not its {part} part. Leave out --part.")
         X, y = arrays[key], None
-        part = next((word for word in ("train", "test") if word in key.lower()), "")
         if target in names:
+            if _part_of(key) != _part_of(str(target)) != "":
+                raise ValueError(f"{target!r} is not the labels of {key!r}. Pass --features.")
             y, target = arrays[target], None
-        elif target is None and learning and (found := _find(names, _LABELS, part)):
+        elif target is None and learning and (found := _find(names, _LABELS, _part_of(key))):
             y = arrays[found]
-    if X.ndim < 2 or X.dtype.kind not in "biufc":
+    if X.ndim < 2 or X.dtype.kind not in "biufc" or not X.size:
         raise ValueError(
             f"It must hold numbers, a row or an image for each sample; got {X.dtype} {X.shape}."
         )
-    has_test = part == "train" and options.features is None and options.target is None
+    # pandas takes neither another machine's byte order nor half precision.
+    X = X.astype(np.float32 if X.dtype.char == "e" else X.dtype.newbyteorder("="), copy=False)
+    has_test = _part_of(key) != "test" and options.features is None and options.target is None
     has_test = has_test and all(_find(names, usual, "test") for usual in (_SAMPLES, _LABELS))
     if target is None and not options.drop:
         return Dataset(X, y, has_test=has_test)
@@ -49,7 +56,7 @@ def read_arrays(path: Path, options: Options, *, learning: bool) -> Dataset:
         place = find_place(places, target, "--target")
         y, roles[place] = X[:, place], "target"
     layout = [{"name": p, "kind": roles[p]} if p in roles else {"name": p} for p in places]
-    return Dataset(np.delete(X, list(roles), axis=1), y, layout=layout)
+    return Dataset(np.delete(X, list(roles), axis=1), y, has_test=has_test, layout=layout)
 
 
 @contextmanager
@@ -71,6 +78,12 @@ def open_arrays(path: Path) -> Iterator[Any]:
 
 
 def _find(names: list[str], usual: tuple[str, ...], part: str) -> str | None:
-    given = {name.lower(): name for name in names}
-    spellings = (form for name in usual for form in (f"{name}_{part}", f"{part}_{name}", name))
+    """Return the first name like ``X_train`` or ``trainX``; for no part, like ``X``."""
+    given = {name_key(name): name for name in names}
+    spellings = (name_key(form) for name in usual for form in (name + part, part + name))
     return next((given[form] for form in spellings if form in given), None)
+
+
+def _part_of(name: str) -> str:
+    found = re.search(r"train|test|val(id|idation)?(?![a-z])", name.lower())
+    return found[0] if found else ""

@@ -20,6 +20,7 @@ class Options:
     encoding: str = "utf-8-sig"
     header: bool | None = None
     skip: int | None = None
+    units: bool | None = None
     footer: int | None = None
     day_first: bool | None = None
     missing: Sequence[str] = ()
@@ -49,6 +50,13 @@ class Dataset:
     has_test: bool = False
     layout: list[dict[str, Any]] = field(default_factory=list)
     spellings: dict[str, str] = field(default_factory=dict)
+
+
+def take(X: Any, rows: Any) -> Any:
+    """Return some rows of a data frame, an array or a list."""
+    if isinstance(X, list):
+        return [X[row] for row in rows]
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 def note(message: str) -> None:

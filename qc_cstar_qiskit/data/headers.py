@@ -25,7 +25,7 @@ def split_top(
     Args:
         top: The first rows of the file that are not blank.
         width: The usual number of cells in a row.
-        options: ``header`` and ``skip`` overrule what the rows suggest.
+        options: ``header``, ``skip`` and ``units`` overrule what the rows suggest.
         known: Names that a header is expected to hold.
     """
     body = _Body([cells for _, cells in top if len(cells) == width], width)
@@ -46,9 +46,16 @@ def split_top(
     while stop < min(start + 3, len(top) - 1) and body.is_second_header(top[stop][1]):
         stop += 1
     # Group names above the names, and units below them, repeat or leave gaps.
-    chosen = max(top[start:stop], key=lambda row: len(set(row[1]) - {""}))
-    _note_left_out([row for row in top[:stop] if row is not chosen])
-    return _names(chosen, width, top[stop:]), top[stop:]
+    chosen = max(range(start, stop), key=lambda row: len(set(top[row][1]) - {""}))
+    if options.units is None and chosen + 1 < stop:
+        line, cells = top[chosen + 1]
+        raise ValueError(
+            f"Line {line} may be units, or data: {', '.join(cells)[:80]!r}. "
+            "Pass --units to leave it out, or --no-units."
+        )
+    stop = chosen + 1 + bool(options.units)
+    _note_left_out(top[:chosen] + top[chosen + 1 : stop])
+    return _names(top[chosen], width, top[stop:], known), top[stop:]
 
 
 class _Body:
@@ -139,7 +146,7 @@ def _counts_up(cells: list[str]) -> bool:
     return len(numbers) > 3 and numbers == list(map(str, range(len(numbers))))
 
 
-def _names(row: Row, width: int, below: list[Row]) -> list[str]:
+def _names(row: Row, width: int, below: list[Row], known: Sequence[Any]) -> list[str]:
     """Return a name for each column, with blanks and repeats named as pandas names them."""
     line, cells = row[0], [cell.strip() for cell in row[1]]
     if len(cells) == width - 1 and not any(rest[-1].strip() for _, rest in below):
@@ -156,6 +163,8 @@ def _names(row: Row, width: int, below: list[Row]) -> list[str]:
     for place, cell in enumerate(cells[:width]):
         name = cell or f"Unnamed: {place}"
         names.append(f"{name}.{seen[name]}" if seen[name] else name)
+        if name in known and names[-1] not in known:
+            raise ValueError(f"The header in line {line} has {name!r} twice. Rename one.")
         seen[name] += 1
     return names
 

@@ -14,11 +14,12 @@ _NO_LABEL = MISSING - {"none", "-"}
 
 
 def read_labels(
-    cells: np.ndarray, lines: np.ndarray, options: Options
+    cells: np.ndarray, lines: np.ndarray | None, options: Options
 ) -> tuple[np.ndarray, Any, dict[str, str]]:
     """Return the labels, the rows that they belong to, and how each label was typed.
 
     Whole numbers become integers, and true and false booleans, as they would in pandas.
+    ``lines`` holds each cell's line, if the file has lines.
     """
     check_choice("--unlabelled", options.unlabelled, (None, "drop", "keep"))
     counts, rows = Counter(cells.tolist()), slice(None)  # type: Counter[str], Any
@@ -27,13 +28,14 @@ def read_labels(
     if gaps and options.unlabelled != "keep":
         rows = np.array([text not in gaps for text in cells])
         first, number = np.argmin(rows), f"{np.sum(~rows):,} row(s)"
+        place = f"row {first}" if lines is None else f"line {lines[first]}"
         if options.unlabelled is None or not rows.any():
             raise ValueError(
-                f"The label is missing in {number}, first in line {lines[first]} "
+                f"The label is missing in {number}, first in {place} "
                 f"({cells[first]!r}). Pass --unlabelled drop to leave them out, or "
                 "--unlabelled keep if that is a class."
             )
-        note(f"{number} without a label are left out, first line {lines[first]}.")
+        note(f"{number} without a label are left out, first {place}.")
         counts = Counter(cells[rows].tolist())
     groups: dict[str, list[str]] = {}
     for text, _ in counts.most_common():

@@ -44,6 +44,8 @@ def split_table(table: Table, options: Options, *, find_ids: bool) -> Dataset:
             elif place not in kept and _is_id(name, X[name]):
                 roles[place] = {"kind": "unused", "reason": "it is an ID"}
                 note(f"Column {name!r} is left out, as an ID. --keep overrules that.")
+            elif code := table.padded.get(place):
+                note(f"Column {name!r} has {code!r}, read as a quantity. For codes, pass --text.")
         X = X.drop(columns=[names[place] for place in roles], errors="ignore")
     if X.empty:
         raise ValueError("It has no column left to learn from. To use an ID, pass --keep.")

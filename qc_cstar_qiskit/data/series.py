@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .dataset import Dataset, Options, note
+from .dataset import Dataset, Options, note, take
 from .labels import read_labels
 
 
@@ -37,7 +37,7 @@ def read_series(path: Path, options: Options, *, learning: bool) -> Dataset:
             raise ValueError("Two of its classes differ only in letter case. Rename one.")
         cells = np.array([typed.get(label, label) for label in labels.tolist()], dtype=object)
         y, rows, spellings = read_labels(cells, len(head) + 2 + np.arange(len(cells)), options)
-        cases = [cases[row] for row in np.arange(len(cases))[rows]]
+        cases = take(cases, np.arange(len(cases))[rows])
     equal = len({case.shape for case in cases}) == 1
     return Dataset(np.stack(cases) if equal else cases, y, series=True, spellings=spellings)
 

@@ -29,12 +29,13 @@ class Table:
     Attributes:
         names: The header's names or, without one, the positions.
         lines: Each row's line in the file.
+        padded: A cell such as ``007`` for each column of numbers that ``frame`` found one in.
     """
 
     def __init__(self, path: Path, options: Options, known: Sequence[Any] = ()) -> None:
         check_choice("--decimal", options.decimal, (None, ".", ","))
         check_memory(12 * path.stat().st_size, "Reading it", "Split it, or keep fewer rows.")
-        self.options, self._blank = options, 0
+        self.options, self._blank, self.padded = options, 0, dict[int, str]()
         skip = check_int("--skip", options.skip or 0, low=0)
         with path.open(encoding=options.encoding, newline="") as file:
             rows = self._rows(islice(file, skip, None), skip)
@@ -140,6 +141,8 @@ class Table:
             if (unit != "" or text[-1] in "eE") and fold(text) not in MISSING:
                 return texts[codes]
             values.append(value)
+        if code := next((text for text in texts[:200] if re.fullmatch(r"0\d+", text)), None):
+            self.padded[place] = code
         return np.array(values)[codes]
 
 

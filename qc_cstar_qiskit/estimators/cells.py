@@ -15,7 +15,8 @@ class Cells:
     """One column. If it holds text, each distinct cell is read once."""
 
     def __init__(self, series: pd.Series, hints: dict[Any, Any]) -> None:
-        self.series, self.name, self.kind = series, f"Column {series.name!r}", series.dtype.kind
+        name = series.name.item() if isinstance(series.name, np.generic) else series.name
+        self.series, self.name, self.kind = series, f"Column {name!r}", series.dtype.kind
         self.spelling = {k: hints[k] for k in ("decimal", "day_first", "missing") if k in hints}
         self.markers = {value_key(marker) for marker in self.spelling.get("missing", ())}
         if self.kind == "c":
@@ -32,8 +33,9 @@ class Cells:
         self.filled = np.array(list(map(bool, self.texts)))
 
     def cite(self, row: Any) -> str:
-        index = self.series.index
-        return f"{str(self.series.iloc[row])[:60]!r} in {index.name or 'row'} {index[row]}"
+        index, cell = self.series.index, self.series.iloc[row]
+        shown = "a gap" if pd.isna(cell) else repr(str(cell)[:60])
+        return f"{shown} in {index.name or 'row'} {index[row]}"
 
     def first(self, chosen: Any) -> str:
         return self.cite(np.argmax(np.asarray(chosen)[self.codes]))

@@ -71,21 +71,12 @@ def find_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> list[int]:
     """Return where each used column is in ``frame``: by name, or without names by position."""
     given, used = _names(frame), [column["name"] for column in used_columns(columns)]
     places = {name: place for place, name in enumerate(given)}
-    inputs = [column["name"] for column in columns if column["kind"] != "target"]
     if any(all(isinstance(name, int) for name in names) for names in (given, used)):
         # A file without its target numbers the later columns differently.
-        renumbered = given == list(range(len(given))) and len(inputs) < len(columns)
-        if not renumbered and all(name in places for name in used):
-            return [places[name] for name in used]
-        for layout in ([column["name"] for column in columns], inputs, used):
-            if len(layout) == len(given):
-                places = {name: place for place, name in enumerate(layout)}
-                return [places[name] for name in used]
-        also = f", or {len(columns)} with the target" if len(columns) > len(inputs) else ""
-        raise ValueError(
-            f"The data has {len(given)} columns, and the model takes {len(inputs)}{also}. Without "
-            "names on both sides they are matched by position, so pass them as they were at fit."
-        )
+        renumbered = given == list(range(len(given))) and any(map(_is_target, columns))
+        if renumbered or not all(name in places for name in used):
+            return find_positions(len(given), columns)
+        return [places[name] for name in used]
     taken, alike = set(used), {}  # type: set[Any], dict[str, list[int]]
     for place, name in enumerate(given):
         if name not in taken:
@@ -101,6 +92,24 @@ def find_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> list[int]:
             )
         found += matches
     return found
+
+
+def find_positions(width: int, columns: Sequence[Column]) -> list[int]:
+    """Return where each used column is among all of them, all but the target, or just those."""
+    inputs, used = [column for column in columns if not _is_target(column)], used_columns(columns)
+    for layout in (columns, inputs, used):
+        if len(layout) == width:
+            places = {column["name"]: place for place, column in enumerate(layout)}
+            return [places[column["name"]] for column in used]
+    also = f", or {len(columns)} with the target" if len(columns) > len(inputs) else ""
+    raise ValueError(
+        f"The data has {width} columns, and the model takes {len(inputs)}{also}. Without names on "
+        "both sides they are matched by position, so pass them as they were at fit."
+    )
+
+
+def _is_target(column: Column) -> bool:
+    return column["kind"] == "target"
 
 
 def _names(frame: pd.DataFrame) -> list[Any]:

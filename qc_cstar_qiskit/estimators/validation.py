@@ -178,7 +178,9 @@ def _to_array(estimator: Any, X: Any, allow_complex: bool) -> np.ndarray:
     options = {"allow_nd": True, "ensure_all_finite": False, "estimator": estimator}
     try:
         # scikit-learn refuses complex numbers, so their real parts stand in for its checks.
-        if np.asarray(X).dtype.kind == "c" and allow_complex:
+        if np.asarray(X).dtype.kind == "c":
+            if not allow_complex:
+                raise ValueError("Complex data not supported: pass its two parts as columns.")
             check_array(np.asarray(X).real, input_name="X", **options)
             return np.asarray(X)
         array = check_array(X, input_name="X", **options)

@@ -134,6 +134,22 @@ def test_a_table_without_a_header_and_with_a_class_of_one_row():
         )
 
 
+def test_a_file_without_names_is_never_matched_to_the_wrong_positions():
+    np.save("y.npy", Y)
+    for name, rows in {"x": ROWS, "xy": np.c_[Y, ROWS], "wide": np.c_[Y, Y, ROWS[:, ::-1]]}.items():
+        np.savetxt(f"{name}.csv", rows, delimiter=",", fmt="%g")
+    run(f"fit x.csv --labels y.npy -o m {QUICK} --holdout 0")
+    assert_refused("predict m xy.csv", "4 columns, and the model takes 3")
+    assert predict("m xy.csv --drop 0") == list(map(str, Y))
+    assert_refused("fit xy.csv --target 0 --test wide.csv -o m", "5 columns")
+    TABLE.to_csv("bare.csv", header=False, index=False)
+    assert predict("model bare.csv --drop 0 -o -") == WRITTEN
+
+
+def test_a_wrong_option_is_one_line():
+    assert run("predict model", 2).stderr == "Error: Missing argument 'data'.\n"
+
+
 def test_a_header_of_numbers_is_known_from_the_model():
     frame = pd.DataFrame(ROWS, columns=["2021", "2019", "2020"])
     frame.assign(kind=Y).to_csv("train.csv", index=False)
@@ -245,6 +261,8 @@ def test_a_real_device_has_a_budget_and_is_paid_once(tmp_path, monkeypatch):
         ("fit table.csv --target kind -o nowhere/m", "Change --output"),
         ("fit dirty.csv --target kind -o model", "'heavy' in line 9"),
         ("fit table.csv --target kind --test dirty.csv -o model", "'heavy' in line 9"),
+        ("fit table.csv --target kind --test link.csv -o m", "are the training rows"),
+        ("predict model table.csv --emulate", "--emulate needs --backend"),
         ("predict table.csv table.csv", "not a qc-cstar-qiskit model"),
         ("predict model table.csv -o model", "is an input"),
         ("predict model table.csv --drop town", "named 'town'"),

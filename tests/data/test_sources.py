@@ -45,14 +45,58 @@ def test_arrays(tmp_path):
     assert_reads((IMAGES[:2], LABELS[:2]), "keras.npz", features="x_test")
 
 
+def test_samples_get_the_labels_of_their_own_part():
+    np.savez("parts.npz", X=ROWS, y=LABELS, x_val=ROWS, y_val=2 - LABELS, testX=ROWS)
+    assert_reads((ROWS, 2 - LABELS), "parts.npz", features="x_val")
+    assert_reads((ROWS, None), "parts.npz", part="test")
+    with pytest.raises(ValueError, match="'y_val' is not the labels of 'X'"):
+        load_data("parts.npz", "y_val")
+
+
+def test_labels_in_arrays_and_in_their_own_file_are_read_like_a_tables(tmp_path):
+    np.save("x.npy", np.c_[ROWS, [0, 1, np.nan, 0, 1, 1]].astype(">f2"))
+    np.save("y.npy", np.strings.encode(["é", "b", "", "É ", "é", "b"]))
+    (tmp_path / "y.txt").write_text("0\n1\nNA\n0\n1\n1\n")
+    (tmp_path / "gap.txt").write_text("label\n0\n1\n\n0\n1\n1\n")
+    kept, options = np.delete(ROWS, 2, axis=0), {"drop": -1, "unlabelled": "drop"}
+    assert_reads((kept, [0, 1, 0, 1, 1]), "x.npy", -1, unlabelled="drop")
+    assert_reads((kept, [0, 1, 0, 1, 1]), "x.npy", labels="y.txt", **options)
+    assert_reads((kept, list("ébééb")), "x.npy", labels="y.npy", **options)
+    assert load_data("x.npy")[0].dtype == np.float32
+    with pytest.raises(ValueError, match="first in row 2"):
+        load_data("x.npy", -1)
+    with pytest.raises(ValueError, match="one label for each of 6"):
+        load_data("x.npy", labels="gap.txt")
+
+
+@pytest.mark.parametrize(
+    ("source", "option"),
+    [
+        ("x.npy", {"missing": "-999"}),
+        ("x.npz", {"part": "test"}),
+        ("x.ts", {"drop": 0}),
+        (".", {"target": 0}),
+        ("mnist", {"header": False}),
+        ("x.csv", {"part": "test"}),
+    ],
+)
+def test_an_option_is_never_ignored(tmp_path, source, option):
+    np.savez("x.npz", X=ROWS)
+    (tmp_path / "x.csv").touch()
+    with pytest.raises(ValueError, match=f"--{min(option)}"):
+        load_data(source, **option)
+
+
 def test_bad_arrays(tmp_path):
     np.save("pickled.npy", np.array([[{}]]))
     np.savez("odd.npz", a=ROWS, b=LABELS)
+    np.save("none.npy", ROWS[:0])
     np.savez("short.npz", X=ROWS, y=LABELS[1:])
     (tmp_path / "cut.npz").write_bytes((tmp_path / "odd.npz").read_bytes()[:99])
     (tmp_path / "empty.npy").touch()
     for name, message in {
         "pickled.npy": "never loaded",
+        "none.npy": "must hold numbers",
         "odd.npz": "--features: one of 'a', 'b'",
         "short.npz": "one label for each of 6",
         "cut.npz": "truncated",

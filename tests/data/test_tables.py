@@ -44,7 +44,7 @@ SAME = {
     "padded title": ("Report,,,\nYear:,2024,,\n" + CLEAN, {}),
     "sep line": ("sep=,\n" + CLEAN, {}),
     "groups": ("in,in,in,out\n" + CLEAN, {}),
-    "units": (f"{HEADER}\ncm,,g,\n{BODY}", {}),
+    "units": (f"{HEADER}\ncm,,g,\n{BODY}", {"units": True}),
     "last separator": (CLEAN.replace("\n", ",\n"), {"target": -1}),
     "label case": (CLEAN.replace(",a\n", ",A \n", 1), {"target": "KIND"}),
     "index": (pd.read_csv(io.StringIO(CLEAN)).to_csv(), {}),
@@ -68,6 +68,8 @@ def test_a_file_as_people_save_it_reads_as_pandas_reads_the_clean_one(read, cont
     ("content", "message"),
     [
         ("", "no rows"),
+        (f"{HEADER}\n-,Lima,-,c\n{BODY}", "Line 2 may be units.*--no-units"),
+        (CLEAN.replace("town", "kind"), "'kind' twice"),
         (HEADER, "header, but no rows"),
         (CLEAN + "1,Oslo\n", "Line 14 has 2 cell.*--footer"),
         (CLEAN + "1,Oslo,2,a,3\n", "Line 14 has 5 cell"),
@@ -98,6 +100,7 @@ def test_a_damaged_or_ambiguous_file_is_refused_with_its_cause(read, content, me
         ("cap,ring,class\n" + "x,s,p\nb,y,e\n" * 3, {}, ["cap", "ring"], ["x", "s"]),
         ("0,1,2,3\n" + "5,6,7,1\n" * 3, {}, ["0", "1", "2"], [5, 6, 7]),
         ("400,402,sort\n" + "1,2,a\n" * 3, {"target": "sort"}, ["400", "402"], [1, 2]),
+        ("x,y\n-,c\n1,a\n2,b\n", {"units": False}, ["x"], [None]),
         ("x,x,y\n1,2,a\n", {}, ["x", "x.1"], [1, 2]),
         (" 1  2\ta\n3 4 b \n", {"sep": "space"}, [0, 1], [1, 2]),
         ("x;y\n1.234;a\n", {"decimal": ","}, ["x"], [1234]),
@@ -134,3 +137,8 @@ def test_ids_are_left_out_with_a_warning_and_measurements_are_not(read):
 def test_labels(read, cells, options, expected):
     _, y = read("x,kind\n" + "".join(f"0.5,{cell}\n" for cell in cells), **options)
     assert list(map(repr, y.tolist())) == list(map(repr, expected))
+
+
+def test_codes_that_are_read_as_numbers_are_warned_of(read):
+    with pytest.warns(UserWarning, match="'zip' has '02134'.*--text"):
+        read("zip,kind\n" + "90210,a\n02134,b\n" * 3)
