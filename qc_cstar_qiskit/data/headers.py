@@ -92,7 +92,9 @@ class _Body:
         named = set(known) & {cell.strip() for cell in cells}  # Names can be numbers, like 2024.
         if len(named) > max(1, self.width / 2):
             return True
-        if (kinds["word"] and not kinds["value"]) or _counts_up(cells):
+        # A word such as "unknown" in place of a number does not make a row of data a header.
+        names_only = wanted & set(map(name_key, lone)) or not self._has_usual_word(cells)
+        if (kinds["word"] and not kinds["value"] and names_only) or _counts_up(cells):
             return True
         # Without words over numbers, a word that never comes again is the only sign of a name.
         repeating = [
@@ -122,9 +124,11 @@ class _Body:
         if len(cells) != self.width:
             return False
         kinds = self._numeric_kinds(cells)
-        recurs = any(self._recurs(p, cells[p]) and _kind(cells[p]) == "word" for p in self.places)
         units = kinds["word"] or any(cells[place].strip() == "-" for place in self.numeric)
-        return bool(units) and not kinds["value"] and not recurs
+        return bool(units) and not kinds["value"] and not self._has_usual_word(cells)
+
+    def _has_usual_word(self, cells: list[str]) -> bool:
+        return any(self._recurs(p, cells[p]) and _kind(cells[p]) == "word" for p in self.places)
 
     def _recurs(self, place: int, cell: str) -> bool:
         return place in self.counts and self.counts[place][fold(cell)] > 1

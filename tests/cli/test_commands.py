@@ -144,6 +144,8 @@ def test_a_file_without_names_is_never_matched_to_the_wrong_positions():
     assert_refused("fit xy.csv --target 0 --test wide.csv -o m", "5 columns")
     TABLE.to_csv("bare.csv", header=False, index=False)
     assert predict("model bare.csv --drop 0 -o -") == WRITTEN
+    TABLE.assign(mass="gone").to_csv("bare.csv", header=False, index=False)
+    assert predict("model bare.csv --missing gone")[1] in WRITTEN
 
 
 def test_a_wrong_option_is_one_line():

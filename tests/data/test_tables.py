@@ -82,6 +82,7 @@ def test_a_file_as_people_save_it_reads_as_pandas_reads_the_clean_one(read, cont
         ("x;kind\n1.234;a\n2.345;b\n", "'1.234'.*--decimal"),
         ('x,kind\n"1,234",a\n"2,345",b\n', "'1,234'.*--decimal"),
         ("id,2019,2020,sort\n" + "1,2,3,a\n" * 4, "--header or --no-header"),
+        ("unknown,a\n" + "1,a\n2,b\n" * 3, "--header or --no-header"),
         ("1 2 a\n3 4 b\n", "--sep space"),
     ],
 )
