@@ -57,8 +57,8 @@ class Table:
 
     def cells(self, place: int) -> np.ndarray:
         """Return one column's text, without the spaces around it."""
-        column = np.concatenate([block[:, place] for block in self._blocks])
-        return np.strings.strip(column).astype(object)
+        column = chain.from_iterable(block[:, place].tolist() for block in self._blocks)
+        return np.array(list(map(str.strip, column)), dtype=object)
 
     def frame(self, places: Iterable[int]) -> pd.DataFrame:
         """Return these columns, indexed by line: floats if they are plain numbers, else text."""
@@ -121,7 +121,21 @@ class Table:
         return sure[0] if sure else None
 
     def _convert(self, place: int, decimal: str | None) -> np.ndarray:
-        codes, texts = pd.factorize(self.cells(place))
+        cells = self.cells(place)
+        values = _plain_numbers(cells) if decimal == "." else None
+        if values is None:
+            values = self._spelled_numbers(place, cells, decimal)
+        if values is None:
+            return cells
+        if code := next((text for text in cells[:1000] if re.fullmatch(r"0\d+", text)), None):
+            self.padded[place] = code
+        return values
+
+    def _spelled_numbers(
+        self, place: int, cells: np.ndarray, decimal: str | None
+    ) -> np.ndarray | None:
+        """Read each distinct cell once. Return ``None`` if the column has to stay text."""
+        codes, texts = pd.factorize(cells)
         votes = decimal_votes(texts[:200])
         if self.options.decimal is None and votes["."] != votes[","]:
             decimal = max(".,", key=votes.__getitem__)
@@ -139,11 +153,17 @@ class Table:
             value, unit = read_number(text, decimal or ".")
             # True and false stay text, in case the column had a third value at fit.
             if (unit != "" or text[-1] in "eE") and fold(text) not in MISSING:
-                return texts[codes]
+                return None
             values.append(value)
-        if code := next((text for text in texts[:200] if re.fullmatch(r"0\d+", text)), None):
-            self.padded[place] = code
         return np.array(values)[codes]
+
+
+def _plain_numbers(cells: np.ndarray) -> np.ndarray | None:
+    """Convert the usual column at once: only what ``float`` reads, and empty cells."""
+    try:
+        return None if "_" in "".join(cells) else np.where(cells == "", "nan", cells).astype(float)
+    except ValueError:
+        return None
 
 
 def _choose_separator(head: list[str], given: str | None) -> str:
