@@ -93,7 +93,9 @@ def _solve_distinct(
     excess = margins.excess(rough, rough=True)
     alpha, kept = np.zeros(len(states)), np.flatnonzero(rough.alpha)
     crowded = np.count_nonzero(excess < 0) > 2 * limit
-    if crowded and (near := _approach(solve, margins, rough.alpha, excess, tol, limit)):
+    # Each cell costs some rows of a working set, and as many matrices of dim × dim.
+    cells = _cells(states, signs, min(limit // 48, 2**16 // states.shape[1] ** 2) if crowded else 0)
+    if crowded and (near := _approach(solve, margins, cells, rough.alpha, excess, tol, limit)):
         (alpha, excess), kept = near, kept[:0]
     best, least, stalls, violation = 0.0, np.inf, 0, _violation(excess, alpha, bounds)
 
@@ -104,7 +106,7 @@ def _solve_distinct(
         num_free = int(np.count_nonzero((alpha > 0) & (alpha < bounds)))
         work = _choose(excess, violation, active, signs, num_free, limit)
         active[work] = False
-        groups = _group(np.flatnonzero(active), alpha, bounds, signs, failing)
+        groups = _group(np.flatnonzero(active), alpha, bounds, cells, failing)
         precision = tol / 2 / 4 ** min(stalls, _PATIENCE)
         decision = solve(bounds, precision, work, groups)
         alpha, excess = decision.alpha, margins.excess(decision)
@@ -125,12 +127,18 @@ def _solve_distinct(
 
 
 def _approach(
-    solve: "_Solver", margins: Margins, point: np.ndarray, held: np.ndarray, tol: float, limit: int
+    solve: "_Solver",
+    margins: Margins,
+    cells: np.ndarray,
+    point: np.ndarray,
+    held: np.ndarray,
+    tol: float,
+    limit: int,
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Return dual weights near the optimum and their excess margins; ``None`` if it stalls.
 
     Around the best primal ``point`` so far, with excess margins ``held``, the objective is that of
-    the rows nearest the margin and of each class's mean row inside it. So the solution of that
+    the rows nearest the margin and of each cell's mean row inside it. So the solution of that
     small problem lies downhill, and the point moves toward it for as long as the objective falls.
     If that stalls, the set doubles and the mean rows outside the margin join in.
     """
@@ -140,13 +148,11 @@ def _approach(
         work, inside = _nearest(np.abs(held), signs, limit if wide else limit // 2), held < 0
         others = inside | wide
         others[work] = False
-        groups = _group(np.flatnonzero(others), none, bounds, signs, inside)
+        groups = _group(np.flatnonzero(others), none, bounds, cells, inside)
         decision = solve(bounds, tol / 2 if wide else 10 * tol, work, groups)
         alpha, excess = decision.alpha, margins.excess(decision)
-        if (
-            np.count_nonzero(np.delete(_violation(excess, alpha, bounds), work) > tol)
-            <= limit // 32
-        ):
+        failing = np.delete(_violation(excess, alpha, bounds), work) > tol
+        if np.count_nonzero(failing) <= limit // 32:
             return alpha, excess
         if decision.objective > dual:
             dual, best = decision.objective, (alpha, excess)
@@ -168,13 +174,9 @@ def _line_search(
     def slope(step: float) -> float:
         return start + step * curvature - gains @ (excess + step * change < 0)
 
-    return (
-        0.0
-        if slope(0) >= 0
-        else 1.0
-        if slope(1) <= 0
-        else brentq(slope, 0, 1, xtol=1e-6, rtol=0.01)
-    )
+    if slope(0) >= 0:
+        return 0.0
+    return 1.0 if slope(1) <= 0 else brentq(slope, 0, 1, xtol=1e-6, rtol=0.01)
 
 
 def _violation(excess: np.ndarray, alpha: np.ndarray, bounds: np.ndarray) -> np.ndarray:
@@ -218,18 +220,54 @@ def _nearest(priority: np.ndarray, signs: np.ndarray, size: int) -> np.ndarray:
     return np.sort(np.argpartition(priority, min(size, len(priority)) - 1)[:size])
 
 
+def _cells(states: Array, signs: np.ndarray, count: int) -> np.ndarray:
+    """Number the rows by their class and by which of up to ``count`` tight clusters they are in.
+
+    A mixed state that spanned several could not move weight between them. Centres are drawn as
+    in k-means++. Rows that are not close to one stay together, which takes fewer rounds.
+    """
+    cells, gaps, rng = np.zeros(len(signs), np.intp), np.ones(len(signs)), np.random.default_rng(0)
+    for cell in range(count):
+        row = rng.choice(len(gaps), p=gaps / gaps.sum())
+        distances = np.maximum(1 - fidelities(states, states[row : row + 1])[:, 0], 1e-12)
+        cells[distances < np.minimum(gaps, distances.mean() / 8)] = cell + 1
+        gaps = np.minimum(gaps, distances)
+    return 2 * cells + (signs > 0)
+
+
 def _group(
-    rows: np.ndarray, alpha: np.ndarray, bounds: np.ndarray, signs: np.ndarray, failing: np.ndarray
+    rows: np.ndarray, alpha: np.ndarray, bounds: np.ndarray, cells: np.ndarray, failing: np.ndarray
 ) -> csr_array | None:
     """Merge ``rows`` that are alike. Each result row holds its members' shares, summing to 1."""
     if not len(rows):
         return None
     unused, full = alpha[rows] == 0, alpha[rows] == bounds[rows]
-    kinds = 8 * (signs[rows] > 0) + 4 * failing[rows] + 2 * full + unused
+    kinds = 8 * cells[rows] + 4 * failing[rows] + 2 * full + unused
     _, group = np.unique(kinds, return_inverse=True)
     mass = np.where(unused, bounds[rows], alpha[rows])
     shares = mass / np.bincount(group, mass)[group]
     return csr_array((shares, (group, rows)), shape=(group.max() + 1, len(alpha)))
+
+
+def _solve_dual(
+    gram: np.ndarray, signs: np.ndarray, bounds: np.ndarray, tol: float
+) -> tuple[np.ndarray, float]:
+    """Return libsvm's ``α`` and ``b``.
+
+    It rounds the kernel to single precision, and a heavy row multiplies that error. Moving the
+    origin to the weighted mean state makes the heavy rows' entries small, and changes only ``b``.
+    """
+    shift, alpha = np.zeros((2, len(gram)))
+    if np.linalg.norm(bounds) * np.finfo(np.float32).eps > tol:
+        shift = gram @ (shares := bounds / bounds.sum())
+        shift -= shift @ shares / 2
+        gram = gram - shift
+        gram -= shift[:, None]
+    # Its step size reads the diagonal unrounded, so between close rows it could overshoot forever.
+    np.fill_diagonal(gram, gram.diagonal().astype(np.float32))
+    model = fit_libsvm(gram, signs, bounds, tol)
+    alpha[model.support_] = np.abs(model.dual_coef_[0])
+    return alpha, float(model.intercept_[0] - shift @ (signs * alpha))
 
 
 class _Solver:
@@ -250,25 +288,26 @@ class _Solver:
         if groups is not None:
             members, starts = groups.indices, groups.indptr[:-1]
             mixed = ProjectorSums(states[members], groups[:, members])
-            rows = states[np.concatenate([work, members])]
-            # With long states, small groups are cheap by fidelities and large ones by matrices.
-            parts = map(mixed.subset, np.arange(len(starts))[:, None]) if self.long else [mixed]
-            values = np.hstack([part.expectations(rows) for part in parts])
-            border, corner = values[:size], mixed.weights @ values[size:]
+            if self.long:  # Small groups are cheap by fidelities, and large ones by matrices.
+                rows = states[np.concatenate([work, members])]
+                parts = map(mixed.subset, np.arange(len(starts))[:, None])
+                values = np.hstack([part.expectations(rows) for part in parts])
+                border, corner = values[:size], mixed.weights @ values[size:]
+            else:
+                flat = mixed.matrices().reshape(len(starts), -1)
+                border, corner = mixed.expectations(states[work]), (flat @ flat.conj().T).real
             gram[:size, size:], gram[size:, :size] = border, border.T
             gram[size:, size:] = (corner + corner.T) / 2
             labels = np.append(labels, self.signs[members[starts]])
             limits = np.append(limits, np.minimum.reduceat(bounds[members] / groups.data, starts))
-        model = fit_libsvm(gram, labels, limits, tol)
-        solution = np.zeros(len(labels))
-        solution[model.support_] = np.abs(model.dual_coef_[0])
+        solution, intercept = _solve_dual(gram, labels, limits, tol)
         alpha = np.zeros(len(states)) if groups is None else solution[size:] @ groups
         alpha[work] = solution[:size]
         # Undo the rounding of the shares, so that a full weight equals its bound.
         alpha = np.where(alpha > bounds * (1 - 1e-12), bounds, alpha)
         scores = gram @ (labels * solution)
         squared_norm = float(scores @ (labels * solution))
-        return Decision(alpha, float(model.intercept_[0]), work, scores[:size], squared_norm)
+        return Decision(alpha, intercept, work, scores[:size], squared_norm)
 
     def _fill(self, gram: np.ndarray, work: np.ndarray) -> np.ndarray:
         """Write the Gram matrix of ``work``, and return the order of its rows.
@@ -279,10 +318,7 @@ class _Solver:
         if len(old) <= len(work) // 3:
             gram[:] = fidelities(self.states[work])
         else:
-            work, count = (
-                np.concatenate([self._work[old], np.setdiff1d(work, self._work)]),
-                len(old),
-            )
+            work, count = np.append(self._work[old], np.setdiff1d(work, self._work)), len(old)
             for rows in row_blocks(count, count, entries=2**16):
                 gram[rows, :count] = self._gram[old[rows]].take(old, axis=1)
             if count < len(work):
