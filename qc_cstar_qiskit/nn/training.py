@@ -177,8 +177,9 @@ class _Run:
         """Yield the rows of each step that is left."""
         while self.step < num_batches * epochs:
             if self.step % num_batches == 0:
-                self.order = torch.randperm(len(self.weights))
-                self.team.follow([self.order])
+                order = torch.randperm(len(self.weights)).to(self.device)  # NCCL takes no other.
+                self.team.follow([order])
+                self.order = order.cpu()
                 self.history.append(0.0)
             yield from self.order.tensor_split(num_batches)[self.step % num_batches :]
 
