@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +29,11 @@ def every_circuit(model: FidelitySVC, data: Split) -> Iterator[str]:
     X, y = data.X_test[:500], data.y_test[:500]
     exact = model.predict(X)
     yield f"exact: {np.mean(exact == y):.3f}"
-    for device in "fake_boston", "fake_fez":
-        runner = Runner(device, seed=0)
+    for device, method in product(("fake_boston", "fake_fez"), ("auto", "few")):
+        runner = Runner(device, seed=0, method=method)
         yield f"one prediction: {model.plan(X[:1], runner)}"
         found = model.predict(X, runner=runner)
-        yield f"{device}: {np.mean(found == y):.3f}, {np.sum(found == exact)} unchanged"
+        yield f"{device}, {method}: {np.mean(found == y):.3f}, {np.sum(found == exact)} unchanged"
 
 
 def shots_table(model: FidelitySVC, data: Split) -> Iterator[str]:
@@ -41,15 +42,13 @@ def shots_table(model: FidelitySVC, data: Split) -> Iterator[str]:
     exact = model.set_params(decision_function_shape="ovo").decision_function(X)
     yield f"exact: {model.score(X, y):.4f}"
     for device in "fake_boston", "fake_fez", "fake_manila":
-        for shots in 4, 32, 1024:
-            cells = []
+        for method, shots in ("auto", 4), ("auto", 32), ("auto", 1024), ("few", 256), ("few", 1024):
+            cells, options = [], {"shots": shots, "method": method, "seed": 0, "emulate": True}
             for mitigate in False, True:
-                runner = partial(
-                    Runner, device, shots=shots, seed=0, mitigate=mitigate, emulate=True
-                )
+                runner = partial(Runner, device, mitigate=mitigate, **options)
                 error = np.sqrt(np.mean((model.decision_function(X, runner=runner()) - exact) ** 2))
                 cells.append(f"{model.score(X, y, runner=runner()):.4f} | {error:.3f}")
-            yield f"| {device} | {shots} | {' | '.join(cells)} |"
+            yield f"| {device} | {method} | {shots} | {' | '.join(cells)} |"
 
 
 def wholly_from_shots(model: FidelitySVC, data: Split) -> Iterator[str]:
@@ -68,7 +67,7 @@ def noisy_kernel(model: FidelitySVC, data: Split) -> Iterator[str]:
     """A 1,000 × 1,000 kernel of overlaps on FakeBoston, beside a slice of the stock kernel."""
     encoder, left, right = model.encoder_, data.X_test[:1000], data.X_test[1000:2000]
     exact = EncoderKernel(encoder).evaluate(left, right)
-    for method in "overlap", "pauli":
+    for method in "overlap", "pauli", "few":
         for mitigate in False, True:
             runner = Runner("fake_boston", seed=0, method=method, mitigate=mitigate, emulate=True)
             seconds, found = timed(partial(EncoderKernel(encoder, runner).evaluate, left, right))

@@ -140,8 +140,8 @@ class FidelitySVC(Storable, ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any, *, runner: Runner | None = None) -> np.ndarray:
         """Return decision values as ``SVC`` does: ``(n,)`` for two classes, else one column each.
 
-        With a runner, each row is measured against the support vectors or, if that takes fewer
-        circuits, in the ``3**num_qubits`` Pauli settings.
+        With a runner, each row is measured against the support vectors, or in some settings of its
+        own, as the runner's ``method`` says.
         """
         self._check_shape_setting()
         blocks = self._decide(X, runner)

@@ -8,7 +8,7 @@ from qiskit.circuit import Parameter
 
 from .._linalg import pad_states
 from ..circuits.measurements import basis_template, overlap_template
-from ..runtime.mitigation import correct_depolarizing, nearest_pure_states
+from ..runtime.mitigation import check_survival, correct_depolarizing, nearest_pure_states
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner
 from ..runtime.work import Sweep
@@ -19,6 +19,7 @@ from .tomography import (
     densities,
     few_settings,
     fitted_densities,
+    least_few_shots,
     pauli_settings,
 )
 
@@ -71,6 +72,11 @@ class Experiment:
                 f"method={self.method!r} takes at most {most} qubits; got {self.num_qubits}."
             )
         if self.method == "few":
+            if runner.shots < (least := least_few_shots(self.num_qubits)):
+                raise ValueError(
+                    f"shots must be at least {least} for method='few' at {self.num_qubits} qubits; "
+                    f"got {runner.shots}. Raise it, or use method='pauli'."
+                )
             counts["few"] = len(self._measured) * len(few_settings(self.num_qubits))
         self._count = counts[self.method]
 
@@ -132,7 +138,13 @@ class Experiment:
         sweep = Sweep(
             self._template(), self.angles[self._measured], settings, np.arange(self._count)
         )
-        return estimate(self.runner._sweep(self.method, sweep, dim).reshape(-1, len(settings), dim))
+        found = estimate(
+            self.runner._sweep(self.method, sweep, dim).reshape(-1, len(settings), dim)
+        )
+        if self.method == "few" and self.num_qubits > 2:
+            # If a share λ survives, a shot counts as λ². Noise may take half of the least number.
+            check_survival(found, (least_few_shots(self.num_qubits) / 2 / self.runner.shots) ** 0.5)
+        return found
 
     def _overlaps(self) -> np.ndarray:
         left, right, size = self.left, self.right, len(self.angles)

@@ -59,6 +59,14 @@ def few_settings(num_qubits: int) -> np.ndarray:
     return np.hstack([axes[order] for order in orders])[:, : 2 * num_qubits].round(6)
 
 
+def least_few_shots(num_qubits: int) -> int:
+    """Return the shots of each of ``few_settings`` below which a fit can land on a wrong state.
+
+    Its infidelity is about ``1.5 * 2**num_qubits`` over all the shots, which is then 0.015.
+    """
+    return 1 if num_qubits <= 2 else -(-100 * 2**num_qubits // len(few_settings(num_qubits)))
+
+
 def fitted_densities(shares: np.ndarray) -> np.ndarray:
     """Fit a depolarised pure state to each ``(settings, 2**q)`` shares of ``few_settings``."""
     dim = shares.shape[2]

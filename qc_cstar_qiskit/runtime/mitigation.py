@@ -47,6 +47,14 @@ def nearest_pure_states(densities: np.ndarray, shots: int) -> np.ndarray:
     return np.ascontiguousarray(vectors[..., -1])
 
 
+def check_survival(densities: np.ndarray, least: float) -> None:
+    """Raise ``RuntimeError`` if depolarising leaves under the share ``least`` of most states."""
+    dim = densities.shape[-1]
+    purity = np.median(np.linalg.norm(densities, axis=(1, 2))) ** 2
+    if (kept := np.sqrt(max(dim * purity - 1, 0) / (dim - 1))) < least:
+        raise _only_noise(f"States keep {kept:.2f} of their signal and need {least:.2f}", densities)
+
+
 def _only_noise(finding: str, raw: np.ndarray) -> RuntimeError:
     error = RuntimeError(
         f"{finding}: the device returned noise. Use shorter circuits or more shots. What was "

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError
 from sklearn.frozen import FrozenEstimator
 
 from qc_cstar_qiskit import AmplitudeEncoder, EncoderKernel, FidelitySVC, Runner
 from qc_cstar_qiskit.kernels.sampled import nearest_psd
-from qc_cstar_qiskit.kernels.tomography import fitted_densities
-from qc_cstar_qiskit.runtime.mitigation import nearest_pure_states
 
 from ..oracles import literal_kernel, random_states
 
@@ -77,10 +77,20 @@ def test_few_settings_tell_symmetric_states_apart(qubits):
     np.testing.assert_allclose(measured, literal_kernel(unit, unit), atol=0.01)
 
 
-def test_few_settings_refuse_pure_noise_and_too_many_qubits():
-    noise = np.random.default_rng(0).multinomial(1024, np.full(16, 1 / 16), (9, 10)) / 1024
-    with pytest.raises(RuntimeError, match="returned noise"):
-        nearest_pure_states(fitted_densities(noise), 1024)
-    states = random_states(2, 128)
-    with pytest.raises(ValueError, match="'few' takes at most 6 qubits; got 7"):
-        EncoderKernel(AmplitudeEncoder().fit(states), Runner(method="few")).plan(states)
+@pytest.mark.parametrize("mitigate", [False, True])
+def test_few_settings_refuse_states_that_noise_has_nearly_erased(mitigate):
+    noise, states = NoiseModel(), random_states(3, 8)
+    noise.add_all_qubit_readout_error(ReadoutError([[0.62, 0.38], [0.38, 0.62]]))
+    runner = Runner(AerSimulator(noise_model=noise), seed=0, method="few", mitigate=mitigate)
+    with pytest.raises(RuntimeError, match=r"need 0\.20: the device returned noise"):
+        EncoderKernel(AmplitudeEncoder().fit(states), runner).evaluate(states)
+
+
+@pytest.mark.parametrize(
+    ("dim", "shots", "message"),
+    [(128, 1024, "'few' takes at most 6 qubits; got 7"), (16, 32, "at least 160 .* got 32")],
+)
+def test_few_settings_refuse_too_many_qubits_and_too_few_shots(dim, shots, message):
+    states, runner = random_states(2, dim), Runner(method="few", shots=shots)
+    with pytest.raises(ValueError, match=message):
+        EncoderKernel(AmplitudeEncoder().fit(states), runner).plan(states)
