@@ -1,13 +1,14 @@
 """A circuit compiled for a device, and what one run of it costs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
-from qiskit.transpiler import Target
+from qiskit import QuantumCircuit
+from qiskit.transpiler import PassManager, Target, generate_preset_pass_manager
 from qiskit.utils import apply_prefix
 
 from .devices import Device
@@ -16,6 +17,8 @@ from .placement import cut_target, error_of
 # Control-system instructions per gate, for IBM's limit on each qubit's total in a job. The
 # figures are generous: gates not listed count as two-qubit gates, and each circuit starts with 50.
 _INSTRUCTIONS = {"barrier": 0, "rz": 1, "delay": 1, "sx": 2, "x": 2, "measure": 10, "reset": 20}
+
+Passes = Callable[[tuple[int, ...]], PassManager]
 
 
 @dataclass(frozen=True)
@@ -43,22 +46,34 @@ class Compiled:
     instructions: int
 
 
-def compile_circuit(circuit: QuantumCircuit, device: Device, *, placed: bool = False) -> Compiled:
-    """Transpile a measured circuit onto good qubits, and check it against the instruction set.
+def compile_circuit(circuit: QuantumCircuit, device: Device) -> Compiled:
+    """Return ``compile_circuits``' result for one circuit that is not placed."""
+    return compile_circuits([circuit], device, [False])[0]
+
+
+def compile_circuits(
+    circuits: Sequence[QuantumCircuit], device: Device, placed: Sequence[bool]
+) -> list[Compiled]:
+    """Transpile measured circuits onto good qubits, and check them against the instruction set.
 
     A ``placed`` circuit was transpiled for this device already, and keeps its qubits and gates.
 
     Raises:
         ValueError: If the device is too small, or a placed circuit is not in its instruction set.
     """
+    passes = cache(partial(_passes, device))  # Building them takes longer than running them.
+    return [_compile(*pair, device, passes) for pair in zip(circuits, placed, strict=True)]
+
+
+def _compile(circuit: QuantumCircuit, placed: bool, device: Device, passes: Passes) -> Compiled:
     if device.kind == "aer":
         qubits = device.place(circuit.num_qubits)
-        small = runnable = transpile(circuit, target=device.target, optimization_level=0)
+        small = runnable = passes(qubits).run(circuit)
     else:
         if placed:
             runnable, (small, qubits) = circuit, _without_idle_qubits(circuit)
         else:
-            small, qubits = _transpile(circuit, device)
+            small, qubits = _transpile(circuit, device.place(circuit.num_qubits), passes)
             runnable = QuantumCircuit(max(device.target.num_qubits or 0, len(qubits)))
             runnable.add_bits(small.clbits)
             for register in small.cregs:
@@ -72,12 +87,17 @@ def compile_circuit(circuit: QuantumCircuit, device: Device, *, placed: bool = F
     return _describe(small, small if device.kind == "fake" else runnable, qubits, device)
 
 
-def _transpile(circuit: QuantumCircuit, device: Device) -> tuple[QuantumCircuit, tuple[int, ...]]:
-    qubits, target = device.place(circuit.num_qubits), device.target
-    if target.build_coupling_map() is not None:
+def _passes(device: Device, qubits: tuple[int, ...]) -> PassManager:
+    target = device.target
+    if device.kind != "aer" and target.build_coupling_map() is not None:
         target = cut_target(target, qubits)
-    level = 2 if device.noisy else 0
-    result = transpile(circuit, target=target, optimization_level=level, seed_transpiler=0)
+    return generate_preset_pass_manager(2 if device.noisy else 0, target=target, seed_transpiler=0)
+
+
+def _transpile(
+    circuit: QuantumCircuit, qubits: tuple[int, ...], passes: Passes
+) -> tuple[QuantumCircuit, tuple[int, ...]]:
+    result = passes(qubits).run(circuit)
     result.global_phase = 0
     if result.num_qubits > len(qubits):
         return _without_idle_qubits(result)

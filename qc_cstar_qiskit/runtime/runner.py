@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 from .._checks import check_choice, check_int, check_memory, check_number
-from .compiling import Compiled, compile_circuit
+from .compiling import Compiled, compile_circuit, compile_circuits
 from .devices import Device, check_gpu, kind_of
 from .emulation import can_emulate, emulate
 from .jobs import is_paid, run_jobs
@@ -241,10 +241,7 @@ class Runner:
         given = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
         plain, device = [read_circuit(*item) for item in enumerate(given)], self.device
         placed = [c.layout is not None and c.num_qubits == device.target.num_qubits for c in given]
-        compiled = [
-            compile_circuit(c, device, placed=p) for c, p in zip(plain, placed, strict=True)
-        ]
-        return given, plain, compiled
+        return given, plain, compile_circuits(plain, device, placed)
 
     def _journal_folder(self) -> Any:
         if self.journal == "auto":
