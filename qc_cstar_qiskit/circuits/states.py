@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.circuit.library import StatePreparation
 
-from .._checks import check_memory, check_qubits, numeric_array, row_blocks
+from .._checks import check_finite_rows, check_memory, check_qubits, numeric_array, row_blocks
 from .._linalg import unit_rows
 from .synthesis import preparation_angles, preparation_circuit
 
@@ -86,6 +86,23 @@ def state_circuit(state: Any, *, elementary: bool = False) -> QuantumCircuit:
         cure = "Divide it by its length." if length else "A zero vector is not a state."
         raise ValueError(f"state must have length 1; got length {length:.6g}. {cure}")
     return state_circuits(unit_rows(amplitudes[None]), elementary=elementary)[0]
+
+
+def check_states(name: str, rows: np.ndarray, cure: str) -> None:
+    """Raise ``ValueError`` unless ``rows`` are finite states of length 1, up to rounding."""
+    if rows.ndim != 2 or not len(rows) or rows.shape[1] < 2 or rows.shape[1].bit_count() != 1:
+        raise ValueError(
+            f"{name} must be one or more rows of 2, 4, 8, … amplitudes; got shape {rows.shape}. "
+            f"{cure}"
+        )
+    check_finite_rows(name, rows)
+    for block in row_blocks(*rows.shape):
+        lengths = np.linalg.norm(rows[block].astype(np.complex128), axis=1)
+        if (wrong := np.flatnonzero(np.abs(lengths - 1) > NORM_TOLERANCE)).size:
+            raise ValueError(
+                f"{name} in row {block.start + wrong[0]} has length {lengths[wrong[0]]:.6g}, so it "
+                f"is not a state. {cure}"
+            )
 
 
 def state_circuits(states: np.ndarray, *, elementary: bool) -> list[QuantumCircuit]:

@@ -188,10 +188,19 @@ def _encode_quantity(cells: Cells, column: Column) -> np.ndarray:
 
 def _learn_text(cells: Cells, column: Column) -> Column:
     counts: Counter[str] = Counter()
-    for key, count in zip(cells.keys(), cells.counts.tolist(), strict=True):
+    keys = cells.keys()
+    for key, count in zip(keys, cells.counts.tolist(), strict=True):
         counts[key] += count
     if len(counts) > max(20, 0.9 * (counts.total() - counts[""])):
         return {"kind": "unused", "reason": "its text hardly repeats, like an ID or a name"}
+    spelled = {" ".join(text.split()): key for text, key in zip(cells.texts, keys, strict=True)}
+    shared = Counter(key for key in spelled.values() if key.islower())
+    if merged := next((key for key, count in shared.items() if count > 1), None):
+        alike = ", ".join([repr(text) for text, key in spelled.items() if key == merged][:3])
+        warnings.warn(
+            f"{cells.name} has {alike}, read as one category. If they differ, rename them.",
+            stacklevel=2,
+        )
     common = sorted(counts, key=lambda key: (-counts[key], key))[:MAX_CATEGORIES]
     kept = sorted(key for key in common if counts[key] > 1 or len(counts) <= 20)
     shares = [counts[key] / counts.total() for key in kept]

@@ -10,11 +10,11 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import MAX_DENSE_QUBITS, check_finite_rows, numeric_array, untensor
+from .._checks import MAX_DENSE_QUBITS, numeric_array, untensor
 from .._linalg import distinct_rows, unit_rows
 from ..circuits.dilations import postselected_circuit, table_circuit
 from ..circuits.expressions import flatten
-from ..circuits.states import NORM_TOLERANCE, state_circuit
+from ..circuits.states import check_states, state_circuit
 from ..runtime.plans import Plan
 from ..runtime.runner import Runner, check_runner
 from .perceptron_rule import ROUNDING, Rule, fit_rule
@@ -210,13 +210,9 @@ def _read(name: str, rows: Any) -> tuple[np.ndarray, list[str] | None]:
         states = np.zeros((len(strings), 2 ** len(strings[0])))
         states[np.arange(len(strings)), [int(string, 2) for string in strings]] = 1
         return states, strings
-    array, cure = numeric_array(name, rows), 'For bits, pass strings such as "01".'
-    if array.ndim != 2 or array.shape[1] < 2 or array.shape[1].bit_count() != 1:
-        raise ValueError(f"{name} must be rows of 2**n amplitudes; got shape {array.shape}. {cure}")
+    array = numeric_array(name, rows)
+    check_states(name, array, 'For bits, pass strings such as "01".')
     _check_bits(name, array.shape[1].bit_length() - 1)
-    check_finite_rows(name, array)
-    if (wrong := np.abs(np.linalg.norm(array * 1.0, axis=1) - 1) > NORM_TOLERANCE).any():
-        raise ValueError(f"{name} in row {np.argmax(wrong)} is not a state of length 1. {cure}")
     return unit_rows(array), None
 
 

@@ -173,3 +173,9 @@ def test_a_column_is_not_taken_for_another_of_a_like_name():
     assert encode_columns(frame[["X", "x"]], columns).tolist() == [[1, 3], [2, 4]]
     with pytest.raises(ValueError, match="named 'X'"):
         encode_columns(frame[["x"]], columns)
+
+
+def test_merged_spellings_are_reported():
+    frame = pd.DataFrame({"gene": ["AA", "Aa", "bb"] * 4})
+    with pytest.warns(UserWarning, match="'gene' has 'AA', 'Aa', read as one category"):
+        assert learn_columns(frame)[0]["categories"] == ["aa", "bb"]

@@ -166,7 +166,7 @@ def test_the_iterative_rule_gives_the_papers_values():
         ({"0", "1"}, ["1", "0"], "X must .* got set"),
         ([[0, 0], [0, 1]], ["0", "1"], "row 0 .* strings"),
         ([[1, 0], [1]], ["0", "1"], "rectangular"),
-        (["0", "1"], [0, 1], "y must be rows"),
+        (["0", "1"], [0, 1], "y must be one or more rows"),
         (["0" * 40], ["0"], "at most 11"),
     ],
 )

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ..._checks import check_choice, check_finite_rows, check_int, check_number, numeric_array
+from ..._checks import check_choice, check_int, check_number, numeric_array
 from ..._devices import choose_device
 from ..._jobs import check_jobs, spread
 from ..._linalg import unit_rows
-from ..states import NORM_TOLERANCE
+from ..states import check_states
 from .exact import TOLERANCE, exact_circuits, least_gates
 from .layouts import batches, block_angles, block_cost, block_layout, wall_layout, without_phase
 from .newton import EXACT, MAX_NEWTON_QUBITS, best_wall, fit_wall, sure_gates
@@ -56,7 +56,8 @@ def compile_states(
         >>> ghz.num_cx, round(ghz.fidelity, 9)
         (2, 1.0)
     """
-    rows = _read(states)
+    rows = np.atleast_2d(numeric_array("states", states))
+    check_states("states", rows, "AmplitudeEncoder pads and normalises any rows but zero ones.")
     check_budget(rows.shape[1].bit_length() - 1, max_cx, coupling)
     if min_fidelity is not None:
         check_number("min_fidelity", min_fidelity, 0, 1)
@@ -91,24 +92,6 @@ def check_budget(num_qubits: int, max_cx: Any, coupling: Any) -> None:
             f"Short circuits take at most {MAX_COMPILED_QUBITS} qubits; got {num_qubits}. "
             "Reduce the data, or leave out max_cx, or use state_circuit."
         )
-
-
-def _read(states: Any) -> np.ndarray:
-    rows = np.atleast_2d(numeric_array("states", states))
-    if rows.ndim != 2 or not len(rows) or rows.shape[1] < 2 or rows.shape[1].bit_count() != 1:
-        raise ValueError(
-            f"states must be one or more rows of 2, 4, 8, … amplitudes; got shape {rows.shape}. "
-            "AmplitudeEncoder pads and normalises rows of any length."
-        )
-    check_finite_rows("states", rows)
-    for batch in batches(rows):
-        lengths = np.linalg.norm(rows[batch].astype(np.complex128), axis=1)
-        if (wrong := np.flatnonzero(np.abs(lengths - 1) > NORM_TOLERANCE)).size:
-            raise ValueError(
-                f"states in row {batch.start + wrong[0]} has length {lengths[wrong[0]]:.6g}, "
-                "not 1. Divide it by its length or, if that is zero, drop it."
-            )
-    return rows
 
 
 def _compile(
