@@ -1,5 +1,6 @@
 """The recurrent encoder."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -25,12 +26,12 @@ class SeriesMemory:
 
     Attributes:
         held: Each series' recurrent vectors, ``(n, circuits, 2**num_qubits)``.
-        recent: Each series' last steps, as far back as the front end looks.
+        recent: What the front end made of each series' last steps, as far back as it looks.
         owner: Identifies the fitted encoder.
     """
 
     held: np.ndarray
-    recent: list[np.ndarray]
+    recent: np.ndarray
     owner: str
 
 
@@ -107,7 +108,7 @@ class CStarSequenceEncoder(LearnedEncoder):
 
     def transform_steps(self, X: Any, circuit: int = 0) -> np.ndarray | list[np.ndarray]:
         """Return the state after every step: ``(n, time, 2**num_qubits)``, or a list for a list."""
-        return self.advance(X, circuit=circuit)[0]
+        return _like(X, self._select(circuit)._run(self._read(X), every_step=True))
 
     def advance(
         self, X: Any, memory: SeriesMemory | None = None, circuit: int = 0
@@ -126,10 +127,9 @@ class CStarSequenceEncoder(LearnedEncoder):
             ValueError: If ``memory`` is of other series or of another encoder.
         """
         series = self._read(X)
-        check_states_size(sum(map(len, series)), self.num_qubits_)
-        states, memory = self._select(circuit)._run(series, memory, every_step=True)
-        ragged = isinstance(X, list | tuple) or len(set(map(len, states))) > 1
-        return states if ragged else np.stack(states), memory
+        memory = self._copy_memory(len(series), memory)
+        states = self._select(circuit)._run(series, every_step=True, memory=memory)
+        return _like(X, states), memory
 
     def _samples(self, X: Any, *, reset: bool) -> np.ndarray:
         series = read_series(X, None if reset else self.n_features_in_)
@@ -177,46 +177,51 @@ class CStarSequenceEncoder(LearnedEncoder):
         return Batches(samples), np.concatenate(samples)
 
     def _encode(self, samples: np.ndarray) -> np.ndarray:
-        return np.concatenate(self._run(samples, None, every_step=False)[0])
+        return np.concatenate(self._run(samples, every_step=False))
 
-    def _start(self, count: int, memory: Any) -> SeriesMemory:
-        """Return a copy of ``memory``, or an empty one, for ``count`` series."""
-        owner = fingerprint(self.network_.front_end.output.bias)
+    def _copy_memory(self, count: int, memory: Any) -> SeriesMemory:
+        """Return a copy of ``memory`` or, for ``None``, the zeros that series start from."""
+        front_end, ansatz = self.network_.front_end, self.network_.ansatz
+        owner = fingerprint(front_end.output.bias)
         if memory is None:
-            shape = count, self.network_.ansatz.num_circuits, 2**self.num_qubits_
-            nothing = np.empty((0, self.n_features_in_))
-            return SeriesMemory(np.zeros(shape, np.complex128), [nothing] * count, owner)
+            shape = count, front_end.reach, front_end.output.in_features
+            check_memory(16 * math.prod(shape), "The memory of these series", "Pass fewer of them.")
+            held = np.zeros((count, ansatz.num_circuits, 2**self.num_qubits_), np.complex128)
+            return SeriesMemory(held, np.zeros(shape), owner)
         if not isinstance(memory, SeriesMemory) or memory.owner != owner:
             raise ValueError("memory must be what this fitted encoder's advance returned, or None.")
         if len(memory.held) != count:
             raise ValueError(f"memory is of {len(memory.held)} series, but X has {count}.")
-        return SeriesMemory(memory.held.copy(), list(memory.recent), owner)
+        return SeriesMemory(memory.held.copy(), memory.recent.copy(), owner)
 
     def _run(
-        self, series: np.ndarray, memory: Any, *, every_step: bool
-    ) -> tuple[list[np.ndarray], SeriesMemory]:
-        """Return each series' states, or only its last, working on a bounded number of steps."""
-        memory, reach = self._start(len(series), memory), self.network_.front_end.reach
+        self, series: np.ndarray, *, every_step: bool, memory: SeriesMemory | None = None
+    ) -> list[np.ndarray]:
+        """Return each series' states, or only its last, and bring any ``memory`` up to date."""
         lengths = np.array([len(values) for values in series])
-        known = np.array([len(values) for values in memory.recent])
+        check_states_size(lengths.sum() if every_step else len(series), self.num_qubits_)
         found: list[list[np.ndarray]] = [[] for _ in series]
         with self._inference(lengths.sum() * _WIDTH) as (network, device):
-            for rows in alike_in_length(lengths + known, _STEPS_AT_ONCE):
+            encoder = network.encoder
+            for rows in alike_in_length(lengths + encoder.front_end.reach, _STEPS_AT_ONCE):
+                kept = () if memory is None else (memory.held, memory.recent)
+                carried = [torch.from_numpy(part[rows]).to(device) for part in kept]
                 for start in range(0, lengths[rows[0]], _STEPS_AT_ONCE):
-                    past = [memory.recent[row] for row in rows]
                     new = [values[start : start + _STEPS_AT_ONCE] for values in series[rows]]
-                    joined = list(map(np.concatenate, zip(past, new, strict=True)))
-                    firsts, ends = (np.array(list(map(len, part))) for part in (past, joined))
-                    given = padded(joined), firsts, memory.held[rows]
-                    held = network.encoder.memories(
-                        *(torch.from_numpy(a).to(device) for a in given)
-                    )
-                    last = held[np.arange(len(rows)), ends - 1]
-                    states = network.encoder.states(held if every_step else last[:, None])
-                    states = states[:, :, self._circuit].numpy(force=True)
-                    memory.held[rows] = last.numpy(force=True)
-                    check_in_range(memory.held[rows], rows)
-                    for row, values, first, own in zip(rows, joined, firsts, states, strict=True):
-                        memory.recent[row] = values[max(0, len(values) - reach) :].copy()
-                        found[row].append(own[first : len(values)] if every_step else own)
-        return [np.concatenate(parts if every_step else parts[-1:]) for parts in found], memory
+                    batch, ends = torch.from_numpy(padded(new)).to(device), [*map(len, new)]
+                    memories, recent = encoder.resume(batch, *carried)
+                    held = memories[np.arange(len(rows)), np.array(ends) - 1]
+                    check_in_range(held.numpy(force=True), rows)
+                    states = encoder.states(memories if every_step else held[:, None])
+                    states, carried = states[:, :, self._circuit].numpy(force=True), [held, recent]
+                    for row, end, own in zip(rows, ends, states, strict=True):
+                        found[row].append(own[:end])
+                for part, values in zip(kept, carried, strict=False):
+                    part[rows] = values.numpy(force=True)
+        return [np.concatenate(parts if every_step else parts[-1:]) for parts in found]
+
+
+def _like(X: Any, states: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+    """Return the series' states as a list if ``X`` is one or their lengths differ, else stacked."""
+    ragged = isinstance(X, list | tuple) or len(set(map(len, states))) > 1
+    return states if ragged else np.stack(states)

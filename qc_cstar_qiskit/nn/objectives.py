@@ -12,7 +12,7 @@ from .._checks import check_int
 from .encoder import StateEncoder
 from .layers import Normalize
 from .readouts import Observables, Projectors
-from .recurrent import SequenceEncoder
+from .recurrent import SequenceEncoder, count_steps
 from .weights import complex_parameter, squared_abs
 
 Encoder = StateEncoder | SequenceEncoder
@@ -122,7 +122,7 @@ class RecallObjective(ReconstructObjective):
     _STEPS = 8
 
     def forward(self, samples: Tensor) -> Tensor:
-        scaled, lengths = self.encoder.scaled(samples), (~samples[..., 0].isnan()).sum(1, True)
+        scaled, lengths = self.encoder.scaled(samples), count_steps(samples)[:, None]
         rows = torch.arange(len(samples), device=samples.device)[:, None]
         steps = (torch.rand(len(rows), self._STEPS, device=rows.device) * lengths).long()
         steps = torch.cat([lengths - 1, steps[:, 1:].minimum(lengths - 1)], 1)

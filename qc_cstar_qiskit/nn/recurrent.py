@@ -45,6 +45,24 @@ class TemporalFrontEnd(FrontEnd):
         super().__init__([*layers, nn.LayerNorm(width)], width, num_outputs)
         self.reach = 2 * sum(dilations)
 
+    def resume(
+        self, steps: Tensor, lengths: Tensor, recent: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Return the outputs at new steps, and ``recent`` after each row's ``lengths`` of them.
+
+        ``recent`` is ``(batch, reach, width)``: each convolution's last inputs, if any.
+        """
+        first, *blocks, norm = self.hidden.children()
+        steps, rows, kept = first(steps), torch.arange(len(steps))[:, None], []
+        if recent is None:
+            recent = steps.new_zeros(()).expand(len(steps), self.reach, steps.shape[2])
+        sizes = [2 * block.dilation for block in blocks if isinstance(block, _CausalBlock)]
+        for block, before in zip(blocks, recent.split(sizes, 1), strict=True):
+            padded = torch.cat([before, steps], 1)
+            kept.append(padded[rows, lengths[:, None] + torch.arange(before.shape[1]).to(lengths)])
+            steps = block(steps, padded)
+        return self.output(norm(steps)), torch.cat(kept, 1)
+
 
 class GatedMemory(nn.Module):
     """``h_t = λ h_{t−1} + g_t q̂_t``, where ``g_t`` is the length of the front end's output.
@@ -60,13 +78,12 @@ class GatedMemory(nn.Module):
         self.fading = nn.Parameter(torch.linspace(-math.log(1e4), -1, shape[1]).repeat(shape[0], 1))
         self.turning = nn.Parameter(torch.randn(shape))
 
-    def forward(self, inputs: Tensor, live: Tensor, held: Tensor | None) -> Tensor:
+    def forward(self, inputs: Tensor, held: Tensor | None = None) -> Tensor:
         rate = self.fading.exp()
         factor = torch.polar((-rate).exp(), rate * self.turning)
-        terms = (inputs * live[..., None])[:, :, None].expand(-1, -1, *factor.shape)
+        terms = inputs[:, :, None].expand(-1, -1, *factor.shape)
         if held is not None:
-            first = live & (live.cumsum(1) == 1)
-            terms = terms + first[..., None, None] * (factor * held)[:, None]
+            terms = torch.cat([terms[:, :1] + (factor * held)[:, None], terms[:, 1:]], 1)
         return _scan(factor, terms)
 
 
@@ -80,12 +97,12 @@ class HalfMemory(nn.Module):
         self.net = CStarNet(num_qubits, [num_circuits] * (num_layers + 1), interaction=interaction)
         self.normalize, self.num_circuits = Normalize(), num_circuits
 
-    def forward(self, inputs: Tensor, live: Tensor, held: Tensor | None) -> Tensor:
+    def forward(self, inputs: Tensor, held: Tensor | None = None) -> Tensor:
         news = self.normalize(inputs)[:, :, None].expand(-1, -1, self.num_circuits, -1)
         state, states = torch.zeros_like(news[:, 0]) if held is None else held, []
-        for new, alive in zip(news.unbind(1), live[..., None, None].unbind(1), strict=True):
+        for new in news.unbind(1):
             carried = self.net(state) * (state != 0).any(-1, keepdim=True)
-            states.append(state := torch.where(alive, self.normalize(carried + new), state))
+            states.append(state := self.normalize(carried + new))
         return torch.stack(states, 1)
 
 
@@ -121,19 +138,22 @@ class SequenceEncoder(nn.Module):
         scaled = self.standardize(series.nan_to_num()).view(series.shape)
         return (scaled * ~series.isnan()).to(weight_dtype(self.front_end))
 
-    def memories(
-        self, series: Tensor, known: Tensor | None = None, held: Tensor | None = None
-    ) -> Tensor:
+    def memories(self, series: Tensor) -> Tensor:
         """Return the memory after each step, ``(batch, time, circuits, dim)``.
 
-        To carry on, start each series with ``known`` earlier steps, as many as the front end's
-        ``reach`` if there were so many, and pass the memory ``held`` after the last of them.
+        Those after a series' end mean nothing.
         """
-        parts = self.front_end(self.scaled(series)).to(weight_dtype(self.ansatz))
-        live = ~series[..., 0].isnan()
-        if known is not None:
-            live &= torch.arange(live.shape[1], device=live.device) >= known[:, None]
-        return self.memory(torch.complex(parts[..., 0::2], parts[..., 1::2]), live, held)
+        return self._remember(self.front_end(self.scaled(series)), None)
+
+    def resume(
+        self, series: Tensor, held: Tensor | None = None, recent: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return ``memories`` for steps that follow the memory ``held``, and the next ``recent``.
+
+        ``recent`` is the front end's. At the start of a series, both are ``None`` or zeros.
+        """
+        parts, recent = self.front_end.resume(self.scaled(series), count_steps(series), recent)
+        return self._remember(parts, held), recent
 
     def states(self, memories: Tensor) -> Tensor:
         """Return the unit states ``(..., circuits, dim)`` that memories stand for."""
@@ -141,11 +161,20 @@ class SequenceEncoder(nn.Module):
 
     def circuit_states(self, series: Tensor) -> Tensor:
         """Return each series' last states, ``(batch, circuits, dim)``."""
-        last = (~series[..., 0].isnan()).sum(1) - 1
+        last = count_steps(series) - 1
         return self.states(self.memories(series)[torch.arange(len(series)), last])
 
     def forward(self, series: Tensor) -> Tensor:
         return self.circuit_states(series)[:, 0]
+
+    def _remember(self, parts: Tensor, held: Tensor | None) -> Tensor:
+        parts = parts.to(weight_dtype(self.ansatz))
+        return self.memory(torch.complex(parts[..., 0::2], parts[..., 1::2]), held)
+
+
+def count_steps(series: Tensor) -> Tensor:
+    """Return the length of each series of a batch."""
+    return (~series[..., 0].isnan()).sum(1)
 
 
 class _CausalBlock(nn.Module):
@@ -155,10 +184,10 @@ class _CausalBlock(nn.Module):
         self.taps = nn.Linear((3 if dilation else 1) * width, width)
         self.dropout = nn.Dropout1d(dropout)
 
-    def forward(self, steps: Tensor) -> Tensor:
+    def forward(self, steps: Tensor, padded: Tensor | None = None) -> Tensor:
         seen = steps
         if gap := self.dilation:
-            padded = nn.functional.pad(steps, (0, 0, 2 * gap, 0))
+            padded = nn.functional.pad(steps, (0, 0, 2 * gap, 0)) if padded is None else padded
             seen = torch.cat([padded[:, : -2 * gap], padded[:, gap:-gap], steps], -1)
         return steps + self.dropout(self.taps(seen).relu().mT).mT
 
