@@ -3,6 +3,8 @@
 import argparse
 import gzip
 import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -16,6 +18,13 @@ from filelock import FileLock
 from qc_cstar_qiskit._arrayfile import write_atomic
 
 IMAGE_SETS = ("mnist", "fashion-mnist", "kmnist")
+
+_COMMAND = """
+import atexit, pathlib, sys
+atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text(), file=sys.stderr))
+from qc_cstar_qiskit.cli import app
+app()
+"""
 
 
 class Split(NamedTuple):
@@ -67,6 +76,12 @@ def load_images(folders: list[Path], name: str, *, validate: bool = False) -> Sp
     return Split(X, y, *read("t10k"))
 
 
+def random_states(count: int, qubits: int) -> np.ndarray:
+    """Return Haar-random complex states."""
+    states = np.random.default_rng(qubits).normal(size=(count, 2 * 2**qubits)).view(complex)
+    return states / np.linalg.norm(states, axis=1, keepdims=True)
+
+
 def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     """Return the median seconds of ``repeats`` calls, and the last call's result."""
     seconds, result = [], None
@@ -80,8 +95,22 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
 def peak_memory() -> float:
     """Return the most resident memory that this process has had, in GB."""
     # getrusage would report the parent's peak, if that was higher when this process started.
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+    return _read_peak(Path("/proc/self/status").read_text())
+
+
+class CommandPeak(float):
+    """The peak memory of a command's process, in GB."""
+
+
+def run_command(*arguments: object) -> CommandPeak:
+    """Run ``qc-cstar`` with these arguments."""
+    call = [sys.executable, "-c", _COMMAND, *map(str, arguments)]
+    report = subprocess.run(call, check=True, capture_output=True, text=True).stderr
+    return CommandPeak(_read_peak(report))
+
+
+def _read_peak(status: str) -> float:
+    return int(status.rpartition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
 def in_own_process(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:

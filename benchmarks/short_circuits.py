@@ -13,13 +13,7 @@ from qiskit.transpiler import CouplingMap
 
 from qc_cstar_qiskit import AmplitudeEncoder, FidelitySVC, Runner, compile_states
 
-from .common import IMAGE_SETS, data_parser, load_images, timed
-
-
-def random_states(count: int, qubits: int) -> np.ndarray:
-    """Return Haar-random complex states."""
-    states = np.random.default_rng(qubits).normal(size=(count, 2 * 2**qubits)).view(complex)
-    return states / np.linalg.norm(states, axis=1, keepdims=True)
+from .common import IMAGE_SETS, data_parser, load_images, random_states, timed
 
 
 def qiskits_circuit(state: np.ndarray, *, line: bool) -> QuantumCircuit:

@@ -1,20 +1,17 @@
 """Times beside the peers', in one run. Use an idle machine."""
 
-import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
 import qc_cstar_qiskit as qc
 
-from .common import data_parser, load_images, timed
+from .common import data_parser, in_own_process, load_images, random_states, timed
 
 
 def exact_kernel(data: list[Path]) -> Iterator[str]:
@@ -33,8 +30,7 @@ def exact_kernel(data: list[Path]) -> Iterator[str]:
     lookup, indices = QuantumCircuit(1), np.arange(4000.0)[:, None]
     lookup.ry(Parameter("row"), 0)
     for qubits in (4, 7, 10):
-        states = np.random.default_rng(0).normal(size=(4000, 2 * 2**qubits)).view(complex)
-        states /= np.linalg.norm(states, axis=1, keepdims=True)
+        states = random_states(4000, qubits)
         left, right = states[:2000], states[2000:]
         kernel = qc.EncoderKernel(qc.AmplitudeEncoder().fit(left))
         ours, matrix = timed(partial(kernel.evaluate, left, right), 9)
@@ -59,15 +55,13 @@ def _fit_svm(data: list[Path], peer: bool) -> str:
     else:
         model = qc.FidelitySVC(qc.AmplitudeEncoder())
     seconds, accuracy = timed(lambda: model.fit(X, y).score(X_test, y_test))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return f"{'intelex' if peer else 'ours'}: {seconds:.1f} s, {peak:.2f} GB, accuracy {accuracy}"
+    return f"{'intelex' if peer else 'ours'}: {seconds:.1f} s, accuracy {accuracy}"
 
 
 def svm(data: list[Path]) -> Iterator[str]:
     """Fit and predict on all of Fashion-MNIST, amplitude-encoded, each in a process of its own."""
     for peer in (False, True):
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            yield pool.submit(_fit_svm, data, peer).result()
+        yield "{}, {:.2f} GB".format(*in_own_process(_fit_svm, data, peer))
 
 
 def _default_model(data: list[Path]) -> tuple["qc.FidelitySVC", np.ndarray]:
@@ -109,7 +103,6 @@ def command_line(data: list[Path]) -> Iterator[str]:
 
 def main() -> None:
     """Run the chosen benchmarks."""
-    # `svm` is first because a child process inherits its parent's peak memory.
     cases = {case.__name__: case for case in (svm, exact_kernel, default_model, command_line)}
     parser = data_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=list(cases), default=list(cases))

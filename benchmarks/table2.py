@@ -9,7 +9,7 @@ from qc_cstar_qiskit import CStarEncoder, FidelitySVC
 from .common import Split, cell_parser, load_images, timed
 from .paper import TABLE_2, hidden_layers
 
-# The first rate is the paper's. Fitting that loss more closely makes the states worse.
+# The first rate is the paper's. The SVM's C is too.
 TRAINING = {
     "normalize": {"learning_rate": 1e-4, "epochs": 1},
     "scale": {"learning_rate": 1e-3, "epochs": 1},

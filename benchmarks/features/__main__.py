@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..common import peak_memory, timed
+from ..common import CommandPeak, peak_memory, timed
 from . import circuits, files, kernels, learning
 
 GROUPS = {
@@ -37,7 +37,7 @@ def measure(call: Callable[[], Any]) -> tuple[float, float]:
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = peak_memory()
     seconds, result = timed(call)
-    added = result if isinstance(result, files.ChildPeak) else peak_memory() - before
+    added = result if isinstance(result, CommandPeak) else max(0, peak_memory() - before)
     if seconds < 2:
         seconds, _ = timed(call, min(200, 1 + int(0.3 / seconds)))
     return seconds, added

@@ -13,7 +13,8 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qc_cstar_qiskit as qc
 
-from .jobs import Job, blobs, random_states
+from ..common import random_states
+from .jobs import Job, blobs
 
 QISKIT = "peer: Qiskit"
 

@@ -18,30 +18,13 @@ from matplotlib.figure import Figure
 import qc_cstar_qiskit as qc
 
 from ..big_table import write_table
-from .jobs import Job, blobs, random_states
-
-# A child's own report, since the system would count its parent's memory too.
-_COMMAND = """
-import atexit, pathlib, sys
-atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text(), file=sys.stderr))
-from qc_cstar_qiskit.cli import app
-app()
-"""
+from ..common import CommandPeak, random_states, run_command
+from .jobs import Job, blobs
 
 
-class ChildPeak(float):
-    """A child process's peak memory, in GB."""
-
-
-def _command(*arguments: object) -> ChildPeak:
-    call = [sys.executable, "-c", _COMMAND, *map(str, arguments)]
-    report = subprocess.run(call, check=True, capture_output=True, text=True).stderr
-    return ChildPeak(int(report.rpartition("VmHWM:")[2].split()[0]) * 1024 / 1e9)
-
-
-def _export(model: Path, table: Path) -> ChildPeak:
+def _export(model: Path, table: Path) -> CommandPeak:
     with tempfile.TemporaryDirectory() as folder:
-        return _command("export", model, table, "--format", "qpy", "-o", Path(folder, "out"))
+        return run_command("export", model, table, "--format", "qpy", "-o", Path(folder, "out"))
 
 
 def command_line() -> Iterator[Job]:
@@ -52,9 +35,9 @@ def command_line() -> Iterator[Job]:
         for rows in 200, 5_000:
             write_table(table := Path(folder, f"{rows}.csv"), rows)
             model = table.with_suffix(".model")
-            ours = partial(_command, "fit", table, "--target", "label", "-o", model)
+            ours = partial(run_command, "fit", table, "--target", "label", "-o", model)
             yield Job(f"fit {rows} rows", ours, *floor)
-            yield Job(f"predict {rows} rows", partial(_command, "predict", model, table), *floor)
+            yield Job(f"predict {rows} rows", partial(run_command, "predict", model, table), *floor)
             yield Job(f"export {rows} rows", partial(_export, model, table), *floor)
 
 

@@ -27,12 +27,6 @@ def blobs(rows: int, shape: tuple[int, ...], classes: int) -> tuple[np.ndarray, 
     return centres[y] + rng.normal(size=(rows, *shape)), y
 
 
-def random_states(rows: int, qubits: int) -> np.ndarray:
-    """Return complex unit rows."""
-    states = np.random.default_rng(2).normal(size=(rows, 2 * 2**qubits)).view(complex)
-    return states / np.linalg.norm(states, axis=1, keepdims=True)
-
-
 def fit_softmax(
     build: Callable[[], torch.nn.Module], X: np.ndarray, y: np.ndarray, epochs: int, batch: int
 ) -> None:

@@ -14,7 +14,8 @@ from sklearnex.svm import SVC
 
 import qc_cstar_qiskit as qc
 
-from .jobs import Job, blobs, random_states
+from ..common import random_states
+from .jobs import Job, blobs
 
 
 def _simulate(circuit: Any, X: np.ndarray) -> None:

@@ -9,8 +9,9 @@ import torch
 import qc_cstar_qiskit as qc
 from qc_cstar_qiskit import nn
 
+from ..common import random_states
 from ..plain_torch import StiefelAdam
-from .jobs import Job, blobs, fit_softmax, infer, random_states
+from .jobs import Job, blobs, fit_softmax, infer
 
 FRONT_END = "floor: front end alone"
 
