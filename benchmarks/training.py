@@ -35,9 +35,9 @@ def plain_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
 
 
 def our_time_to(goal: float, circuits: int, data: Split) -> dict[str, float]:
-    """Time the shortest of a few whole fits that scores ``goal``."""
+    """Time the whole fit with the fewest epochs that scores ``goal``."""
     classifier("4", 0, epochs=1).fit(data.X_train[:4000], data.y_train[:4000])  # Imports.
-    for epochs in (2, 3, 4, 6, 8, 12):
+    for epochs in range(3, 13):
         result = measure(classifier(str(circuits), 0, epochs), data)
         if result["accuracy"] >= goal:
             break

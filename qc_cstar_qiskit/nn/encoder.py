@@ -73,8 +73,8 @@ class Standardize(nn.Module):
     def forward(self, samples: Tensor) -> Tensor:
         flat = samples.shape[-1:] == (math.prod(self.input_shape),)
         self._check_shape(samples.shape[-1:] if flat else samples.shape[1:])
-        scaled = (samples.reshape(-1, *self.input_shape).double() - self.mean) * self.scale
-        return self._beyond_limit(scaled, torch.log1p)
+        values = samples.reshape(-1, *self.input_shape).to(torch.float64, copy=True)
+        return self._beyond_limit(values.sub_(self.mean).mul_(self.scale), torch.log1p)
 
     def inverse(self, scaled: Tensor) -> Tensor:
         """Return scaled samples in their original units."""
@@ -83,7 +83,7 @@ class Standardize(nn.Module):
         return linear.reshape(-1, *self.input_shape) * spread + self.mean
 
     def _beyond_limit(self, values: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
-        if self.limit is None or values.abs().max() <= self.limit:
+        if self.limit is None or max(map(abs, values.detach().aminmax())) <= self.limit:
             return values
         inside = values.clamp(-self.limit, self.limit)
         return inside + values.sign() * function((values - inside).abs())
