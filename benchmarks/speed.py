@@ -33,8 +33,10 @@ def exact_kernel(data: list[Path]) -> Iterator[str]:
         states = random_states(4000, qubits)
         left, right = states[:2000], states[2000:]
         kernel = qc.EncoderKernel(qc.AmplitudeEncoder().fit(left))
-        ours, matrix = timed(partial(kernel.evaluate, left, right), 9)
-        bare, _ = timed(partial(np.matmul, left.conj(), right.T), 9)
+        # In turns, since the cost of fresh memory drifts and is much of a short call.
+        calls = partial(kernel.evaluate, left, right), partial(np.matmul, left.conj(), right.T)
+        ours, bare = np.median([[timed(call, 3)[0] for call in calls] for _ in range(7)], axis=0)
+        matrix = calls[0]()
         peer = GivenStates(feature_map=lookup)
         stock, expected = timed(partial(peer.evaluate, indices[:2000], indices[2000:]))
         np.testing.assert_allclose(matrix, expected, atol=1e-12)
