@@ -26,6 +26,8 @@ def fidelities(left: Array, right: Array | None = None) -> np.ndarray:
     result = np.empty((len(left), len(other)), f"f{left.real.itemsize}")
     if not is_complex(left):
         fill, entries = _real_product(other), result.size if xp is np else 0
+    elif left.shape[1] <= 32 and min(result.shape) >= 256:
+        fill, entries = _two_products(other), 2**17
     else:
         # Short states: square each block while it is still in cache. Long ones: keep BLAS busy.
         long = left.shape[1] >= 256 and min(result.shape) >= 256
@@ -73,6 +75,24 @@ def _complex_product(right: Array) -> Fill:
         parts = products.view(out.dtype)
         xp.square(parts, out=parts)
         xp.add(parts[:, 0::2], parts[:, 1::2], out=out)
+
+    return fill
+
+
+def _two_products(right: Array) -> Fill:
+    """For very short states the squares cost most, and they are quicker on separate parts."""
+    xp, c, d = namespace(right), right.real, right.imag
+    for_real, for_imag = xp.concat([c, d], axis=1), xp.concat([d, -c], axis=1)
+    buffer = c[:0]
+
+    def fill(left: Array, columns: slice, out: Array) -> None:
+        nonlocal buffer
+        if len(buffer) < len(left):
+            buffer = xp.empty((len(left), len(right)), dtype=out.dtype, device=out.device)
+        parts = xp.concat([left.real, left.imag], axis=1)
+        xp.square(xp.matmul(parts, for_real[columns].T, out=out), out=out)
+        imag = xp.matmul(parts, for_imag[columns].T, out=buffer[: len(left), columns])
+        out += xp.square(imag, out=imag)
 
     return fill
 
