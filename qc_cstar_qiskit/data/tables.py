@@ -127,8 +127,8 @@ class Table:
             values = self._spelled_numbers(place, cells, decimal)
         if values is None:
             return cells
-        if code := next((text for text in cells[:1000] if re.fullmatch(r"0\d+", text)), None):
-            self.padded[place] = code
+        if code := re.search(r"\n(0\d+)\n", "\n".join(["", *cells, ""])):
+            self.padded[place] = code[1]
         return values
 
     def _spelled_numbers(

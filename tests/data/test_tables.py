@@ -143,3 +143,10 @@ def test_labels(read, cells, options, expected):
 def test_codes_that_are_read_as_numbers_are_warned_of(read):
     with pytest.warns(UserWarning, match="'zip' has '02134'.*--text"):
         read("zip,kind\n" + "90210,a\n02134,b\n" * 3)
+
+
+def test_a_padded_code_is_reported_wherever_it_is(tmp_path):
+    rows = [f"{501 + row % 7},{'ab'[row % 2]}" for row in range(2000)]
+    (path := tmp_path / "codes.csv").write_text("\n".join(["zip,kind", *rows, "00501,a"]))
+    with pytest.warns(UserWarning, match="'zip' has '00501', read as a quantity"):
+        load_data(path, "kind")
